@@ -1,0 +1,3 @@
+from subalign.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The align step: alignment, self-training, and the label-free choice among them."""

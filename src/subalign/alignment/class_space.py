@@ -1,0 +1,93 @@
+"""Both domains in subspaces that separate the classes. Share estimates and self-training use it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from subalign.alignment.predictor import Embedding, Projection
+from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
+from subalign.subspaces.basis import fit_basis
+
+_DIMS = (128, 256, 512)
+_RIDGE = 0.3
+_NEIGHBOURS = 8
+_NEIGHBOUR_WEIGHT = 0.2
+_MOST_FOR_COMPONENTS = 10_000
+_ROWS_AT_ONCE = 1024
+
+
+def class_means(rows: Matrix, labels: Indices, class_count: int) -> Matrix:
+    ones = np.ones(len(labels), rows.dtype)
+    members = sparse.csr_array((ones, (labels, np.arange(len(labels)))), (class_count, len(labels)))
+    return np.asarray(members @ rows / np.maximum(members.sum(1), 1)[:, None])
+
+
+@dataclass(frozen=True)
+class ClassSpace:
+    embedding: Embedding
+    source: Matrix
+    labels: Indices
+    class_count: int
+    target: Matrix
+    neighbours: sparse.csr_array  # averages each target row with its mutual nearest neighbours
+
+    @classmethod
+    def build(
+        cls, source: Matrix, labels: Indices, class_count: int, target: Matrix
+    ) -> "ClassSpace":
+        picks = [
+            rows[sample_indices(len(rows), _MOST_FOR_COMPONENTS, 0)] for rows in (source, target)
+        ]
+        basis = fit_basis(Embedding.compress(np.concatenate(picks)), max(_DIMS))
+        basis = basis.truncated(basis.rank)
+        embedding = Embedding(
+            basis.mean.astype(np.float32), basis.vectors, np.zeros(basis.dim, "f4")
+        )
+        embedded = embedding(target)
+        count = min(_NEIGHBOURS, max(1, len(target) // class_count))
+        graph = _mutual_neighbours(unit_rows(embedded[:, : _DIMS[1]]), count)
+        return cls(embedding, embedding(source), labels, class_count, embedded, graph)
+
+    def smoothed(self, target: Matrix) -> Matrix:
+        return np.asarray(self.neighbours @ unit_rows(target))
+
+    def projections(self, target: Matrix, pseudo_labels: Indices) -> list[Projection]:
+        """One per dimension, from the source and any pseudo-labelled target rows.
+
+        Keeping every vector of the class-separating eigenproblem (Wang and Breckon, 2020) amounts
+        to whitening the within-class scatter, which needs only a Cholesky factor.
+        """
+        rows = np.concatenate([self.source, target])
+        labels = np.concatenate([self.labels, pseudo_labels])
+        projections = []
+        for dim in sorted({min(dim, rows.shape[1]) for dim in _DIMS}):
+            leading = unit_rows(rows[:, :dim])
+            means = class_means(leading, labels, self.class_count)
+            leading -= means[labels]
+            scatter = leading.T @ leading / len(rows)
+            ridge = _RIDGE * (1 + dim / len(rows)) * np.trace(scatter) / dim + 1e-6
+            factor = linalg.cholesky(scatter + ridge * np.eye(dim, dtype=scatter.dtype))
+            projections.append(Projection(means.mean(0), linalg.lapack.strtri(factor)[0]))
+        return projections
+
+    def source_centres(self, projection: Projection) -> Matrix:
+        return unit_rows(class_means(projection(self.source), self.labels, self.class_count))
+
+
+def _mutual_neighbours(rows: Matrix, count: int) -> sparse.csr_array:
+    size = len(rows)
+    count = min(count + 1, size)  # each row finds itself too
+    nearest = np.concatenate(
+        [
+            np.argpartition(rows[start : start + _ROWS_AT_ONCE] @ rows.T, -count, 1)[
+                :, -count:
+            ].copy()
+            for start in range(0, size, _ROWS_AT_ONCE)
+        ]
+    )
+    starts = np.arange(0, nearest.size + 1, count)
+    links = sparse.csr_array((np.ones(nearest.size, "f4"), nearest.ravel(), starts), (size, size))
+    itself = sparse.eye_array(size, dtype="f4")
+    weights = _NEIGHBOUR_WEIGHT * links.multiply(links.T) + (1 - _NEIGHBOUR_WEIGHT) * itself
+    return sparse.csr_array(sparse.diags_array(1 / weights.sum(1)) @ weights)

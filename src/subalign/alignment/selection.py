@@ -1,0 +1,174 @@
+"""Choosing among the candidates for every `auto` key, with no target labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from subalign.alignment import guard
+from subalign.alignment.diagnostics import describe_alignment, describe_choice
+from subalign.alignment.methods import CLOSED_FORMS, WITHOUT_SUBSPACES, Alignment, align_once
+from subalign.alignment.predictor import Adaptation, Mapping, Predictor
+from subalign.alignment.scores import ClusterAgreement
+from subalign.alignment.self_training import self_train
+from subalign.alignment.task import Task
+from subalign.core.arrays import Matrix
+from subalign.core.progress import say
+from subalign.learning.shares import counted_shares
+from subalign.settings import Settings
+from subalign.subspaces.candidates import SubspacePair
+
+_AUTO_METHODS = ("alternating", "primary_only", "sa", "sda", "gfk", "coral")
+_NARROWEST_FOR_SELF_TRAINING = 16  # unit length would cost fewer features too much
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The source-only model, where it is not simply the task's own classifier."""
+
+    predictor: Predictor
+    target: Matrix  # the task's target rows, as its network sees them
+    held_out_correct: Matrix | None = None
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    stage: str
+    predictor: Predictor
+    probabilities: Matrix
+    alignment: Alignment | None = None
+
+
+def adapt_target(
+    task: Task, pairs: Sequence[SubspacePair], baseline: Baseline | None = None
+) -> Adaptation:
+    settings, score = task.settings, ClusterAgreement(task)
+
+    def candidate(
+        stage: str, predictor: Predictor, alignment: Alignment | None = None
+    ) -> _Candidate:
+        return _Candidate(stage, predictor, predictor.probabilities(task.target), alignment)
+
+    plain = align_once(task, "none", pairs[0], settings.seed)
+    unaligned = candidate("unaligned", plain.predictor, plain)
+    source_only = replace(unaligned, stage="source_only")
+    if baseline:
+        probabilities = baseline.predictor.probabilities(baseline.target)
+        source_only = _Candidate("source_only", baseline.predictor, probabilities)
+
+    alignment, rows = best_alignment(task, pairs, score)
+    best = aligned = (
+        candidate("aligned", alignment.predictor, alignment) if alignment else source_only
+    )
+    if _wants_self_training(task):
+        start = best if best.alignment else unaligned
+        refined = replace(start.predictor, self_trained=self_train(task.space, task.shares))
+        best = candidate("self_trained", refined, start.alignment)
+
+    preference = [best]
+    if _is_on(settings.align.guard, settings) and best is not source_only:
+        preference += [unaligned, source_only] if baseline else [source_only]
+    objections = {}
+    for chosen in preference:
+        objection = chosen is not preference[-1] and (
+            guard.objection_to_change(task, source_only.probabilities, chosen.probabilities)
+            or guard.objection_without_shift(task, unaligned.probabilities, chosen.probabilities)
+        )
+        if not objection:
+            break
+        objections[chosen.stage] = objection
+        say(f"guard: the {chosen.stage.replace('_', '-')} model is set aside: {objection}")
+
+    shares = counted_shares(chosen.probabilities.argmax(1), task.class_count)
+    record = {
+        "chosen": chosen.stage,
+        "objections": objections,
+        "candidates": rows,
+        "scores": {
+            c.stage: score(c.probabilities) for c in (source_only, unaligned, aligned, best)
+        },
+        "initial_shares": task.shares.estimate.tolist(),
+        "shares": shares.tolist(),
+        "source_accuracy": _source_accuracy(task, chosen, baseline, shares),
+        **describe_alignment(aligned.alignment or plain),
+    }
+    method = chosen.alignment.method if chosen.alignment else "none"
+    in_source_space = chosen.stage == "aligned" and method not in CLOSED_FORMS
+    return Adaptation(
+        final=chosen.predictor,
+        source_mapping=chosen.alignment.source_mapping if chosen.alignment else Mapping(),
+        aligned=aligned.predictor,
+        unaligned=unaligned.predictor,
+        source_only=source_only.predictor,
+        in_source_space=in_source_space,
+        record=record,
+    )
+
+
+def best_alignment(
+    task: Task, pairs: Sequence[SubspacePair], score: ClusterAgreement
+) -> tuple[Alignment | None, list[dict[str, Any]]]:
+    """The highest-scoring method and subspaces, and every candidate's score."""
+    best, best_score, rows = None, -1.0, []
+    for method, pair in _choices(task.settings, pairs):
+        alignment = align_once(task, method, pair, task.settings.seed)
+        value = score(alignment.predictor.probabilities(task.target))
+        rows.append({**describe_choice(method, pair), "score": value})
+        if value > best_score:
+            best, best_score = alignment, value
+    return best, rows
+
+
+def _is_on(switch: str | bool, settings: Settings) -> bool:
+    return not settings.follows_paper if switch == "auto" else bool(switch)
+
+
+def _wants_self_training(task: Task) -> bool:
+    align = task.settings.align
+    unsuited = align.method == "none" or task.source.shape[1] < _NARROWEST_FOR_SELF_TRAINING
+    if align.self_training == "auto" and unsuited:
+        return False
+    return _is_on(align.self_training, task.settings)
+
+
+def _choices(
+    settings: Settings, pairs: Sequence[SubspacePair]
+) -> Iterator[tuple[str, SubspacePair]]:
+    multi = settings.subspace.kind == "multi"
+    methods: Sequence[str] = [] if settings.align.method == "none" else [settings.align.method]
+    if settings.align.method == "auto" and settings.follows_paper:
+        methods = ["sa" if multi else "alternating"]
+    elif settings.align.method == "auto":
+        methods = [m for m in _AUTO_METHODS if not (multi and m in ("gfk", "coral"))]
+    for method in methods:
+        usable = pairs
+        if method in WITHOUT_SUBSPACES:
+            usable = pairs[:1]
+        elif settings.follows_paper and not multi:  # each paper's own dimension
+            usable = pairs[:1] if method in CLOSED_FORMS else pairs[-1:]
+        yield from ((method, pair) for pair in usable)
+
+
+def _source_accuracy(
+    task: Task, chosen: _Candidate, baseline: Baseline | None, shares: Matrix
+) -> float | None:
+    """The chosen method, refitted without the held-out source rows and scored on them.
+
+    Classes count by their share of the target, so dropping an absent class is no loss.
+    """
+    labels = task.labels[task.held_out]
+    weights = shares[labels] / np.maximum(np.bincount(labels)[labels], 1)
+    if not weights.any():
+        return None
+    if chosen.alignment is None:
+        correct = baseline.held_out_correct if baseline else None
+        return None if correct is None else float(np.average(correct, weights=weights))
+    rest = task.without_held_out
+    again = align_once(rest, chosen.alignment.method, chosen.alignment.pair, task.settings.seed)
+    predictor = again.predictor
+    if chosen.predictor.self_trained:
+        predictor = replace(predictor, self_trained=self_train(rest.space, task.shares))
+    predictor = predictor.for_source(again.source_mapping)
+    predicted = predictor.probabilities(task.source[task.held_out]).argmax(1)
+    return float(np.average(predicted == labels, weights=weights))

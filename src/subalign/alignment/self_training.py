@@ -1,0 +1,70 @@
+"""Self-training by selective pseudo-labelling in learned subspaces (after Wang and Breckon)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from subalign.alignment.class_space import ClassSpace, class_means
+from subalign.alignment.predictor import SelfTrained, softmax
+from subalign.alignment.target_shares import TargetShares
+from subalign.core.arrays import Indices, Matrix, unit_rows
+
+_ROUNDS = 6
+_CLUSTERING_STEPS = 4
+_TEMPERATURE = 0.05
+_SOURCE_PSEUDO_COUNT = 4  # a class with few target rows stays near its source centre
+_SOURCE_WEIGHT = 0.25
+_CLASSIFIER_WEIGHT = 0.5
+_PRIOR_WEIGHT = 2
+_SHIFT_PSEUDO_COUNT = 20
+
+
+def self_train(space: ClassSpace, shares: TargetShares) -> SelfTrained:
+    """Each round clusters the target from the source's class centres, then adds a growing share
+    of each class's surest rows to the data from which the subspaces are learned.
+    """
+    count = len(space.target)
+    shift = shares.shift(class_means(space.source, space.labels, space.class_count), space.target)
+    shift *= count / (count + _SHIFT_PSEUDO_COUNT)
+    target = space.target + shift
+    smoothed = space.smoothed(target)
+    rarity = np.minimum(shares.estimate * space.class_count, 1) + 1e-4
+    bias = (_PRIOR_WEIGHT * shares.skew * np.log(rarity)).astype(np.float32)
+
+    labels, chosen = np.zeros(count, int), np.zeros(0, int)
+    for finished in range(_ROUNDS + 1):
+        projections = space.projections(target[chosen], labels[chosen])
+        anchors = [space.source_centres(project) for project in projections]
+        views = [project(smoothed) for project in projections]
+        logits = _similarity(views, anchors)
+        for _ in range(_CLUSTERING_STEPS):
+            logits = _similarity(views, _centres(views, anchors, softmax(logits + bias)))
+        labels = (logits + bias).argmax(1)
+        chosen = _surest(labels, logits.max(1), (finished + 1) / _ROUNDS)
+
+    # Smoothing needs neighbours, which a new image does not have, so the centres are for raw rows.
+    views = [project(target) for project in projections]
+    centres = _centres(views, anchors, softmax(logits + bias))
+    scaled = [centre / (_TEMPERATURE * len(centres)) for centre in centres]
+    embedding = replace(space.embedding, shift=shift)
+    return SelfTrained(embedding, projections, scaled, bias, _CLASSIFIER_WEIGHT)
+
+
+def _similarity(views: list[Matrix], centres: list[Matrix]) -> Matrix:
+    cosines = [view @ centre.T for view, centre in zip(views, centres, strict=True)]
+    return np.asarray(np.mean(cosines, 0) / _TEMPERATURE)
+
+
+def _centres(views: list[Matrix], anchors: list[Matrix], membership: Matrix) -> list[Matrix]:
+    return [
+        _SOURCE_WEIGHT * anchor
+        + (1 - _SOURCE_WEIGHT) * unit_rows(membership.T @ view + _SOURCE_PSEUDO_COUNT * anchor)
+        for view, anchor in zip(views, anchors, strict=True)
+    ]
+
+
+def _surest(labels: Indices, confidence: Matrix, share: float) -> Indices:
+    order = np.lexsort((-confidence, labels))
+    sizes = np.bincount(labels)
+    rank = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return order[rank + 1 <= share * sizes[labels[order]]]

@@ -1,0 +1,58 @@
+"""One adaptation problem, and the quantities that its candidate solutions share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from subalign.alignment.class_space import ClassSpace, class_means
+from subalign.alignment.predictor import Linear
+from subalign.alignment.target_shares import TargetShares, estimate_shares
+from subalign.core.arrays import Indices, Mask, Matrix, Vector
+from subalign.learning.probe import fit_probe
+from subalign.settings import Settings
+
+
+@dataclass(frozen=True)
+class Task:
+    source: Matrix
+    labels: Indices
+    held_out: Mask  # source rows that no network was trained on
+    class_count: int
+    target: Matrix
+    settings: Settings
+    trained_classifier: Linear | None = None  # the TAFE's own, if it was trained
+
+    @cached_property
+    def classifier(self) -> Linear:
+        return self.trained_classifier or Linear(*fit_probe(self.source, self.labels))
+
+    @cached_property
+    def space(self) -> ClassSpace:
+        return ClassSpace.build(self.source, self.labels, self.class_count, self.target)
+
+    @cached_property
+    def shares(self) -> TargetShares:
+        if self.settings.estimates_shares:
+            return estimate_shares(self.space)
+        return TargetShares.uniform(self.class_count)
+
+    @cached_property
+    def shift(self) -> Vector:
+        if self.settings.estimates_shares:
+            centres = class_means(self.source, self.labels, self.class_count)
+            return self.shares.shift(centres, self.target)
+        return np.asarray(self.source.mean(0) - self.target.mean(0))
+
+    @cached_property
+    def without_held_out(self) -> "Task":
+        """The same task, on which a method can be scored by the held-out source rows."""
+        keep = ~self.held_out
+        task = replace(
+            self, source=self.source[keep], labels=self.labels[keep], held_out=self.held_out[keep]
+        )
+        if "space" in vars(self):  # the embedding and the neighbours use no labels
+            vars(task)["space"] = replace(
+                self.space, source=self.space.source[keep], labels=task.labels
+            )
+        return task

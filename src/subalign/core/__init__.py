@@ -1,0 +1,1 @@
+"""What every step needs: errors, limits, files on disk and progress output."""

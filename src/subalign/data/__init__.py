@@ -1,0 +1,1 @@
+"""The download step: find, check and pack the domains."""

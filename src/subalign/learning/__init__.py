@@ -1,0 +1,1 @@
+"""Losses and estimates that both TAFE training and alignment use."""

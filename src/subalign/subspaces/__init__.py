@@ -1,0 +1,1 @@
+"""The fit_subspaces step: one basis per domain, or a union of them. No torch here."""

@@ -1,0 +1,82 @@
+"""The subspaces among which alignment chooses: one pair for each value of an `auto` key."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from subalign.core.arrays import Matrix, sample_indices
+from subalign.core.errors import SubalignError
+from subalign.core.rows import Rows, sample_size
+from subalign.settings import Settings
+from subalign.subspaces.basis import fit_basis, largest_dim
+from subalign.subspaces.union import Union, errors, fit_union
+
+DEEP_PAPER_DIM = 800
+MULTI_PAPER_DIM = 45
+_DIMS_PER_CLASS = (2, 4, 16)
+# A tolerance is a quantile of the errors under one subspace, as their scale varies with the data.
+_INLIER_SHARES = (0.5, 0.8)
+
+
+@dataclass(frozen=True)
+class SubspacePair:
+    dim: int
+    source: Union
+    target: Union
+
+
+def fit_candidates(
+    source: Rows, target: Rows, class_count: int, settings: Settings
+) -> list[SubspacePair]:
+    wanted = settings.subspace
+    limit = min(largest_dim(source), largest_dim(target))
+    if wanted.dim != "auto" and wanted.dim > limit:
+        raise SubalignError(
+            f"subspace.dim: {wanted.dim} is above the limit of {limit} for {source.shape[1]} "
+            f"features, {len(source)} source and {len(target)} target samples; "
+            f"use auto or 1 to {limit}"
+        )
+    return fit_pairs(source, target, _dims(class_count, settings), settings)
+
+
+def fit_pairs(
+    source: Rows, target: Rows, dims: list[int], settings: Settings
+) -> list[SubspacePair]:
+    wanted = settings.subspace
+    source_basis, target_basis = (fit_basis(rows, max(dims)) for rows in (source, target))
+    if wanted.dim == "auto":
+        dims = sorted({min(dim, source_basis.rank, target_basis.rank) for dim in dims})
+    pairs = []
+    for dim in dims:
+        singles = [Union.single(basis.truncated(dim)) for basis in (source_basis, target_basis)]
+        if wanted.kind == "single":
+            pairs.append(SubspacePair(dim, *singles))
+            continue
+        sources = _unions(_sample(source, settings.seed), singles[0], wanted.source_tolerance)
+        targets = _unions(_sample(target, settings.seed), singles[1], wanted.target_tolerance)
+        pairs += [SubspacePair(dim, *unions) for unions in product(sources, targets)]
+    return pairs
+
+
+def _dims(class_count: int, settings: Settings) -> list[int]:
+    multi = settings.subspace.kind == "multi"
+    if settings.subspace.dim != "auto":
+        return [settings.subspace.dim]
+    if settings.follows_paper:
+        return [MULTI_PAPER_DIM] if multi else [MULTI_PAPER_DIM, DEEP_PAPER_DIM]
+    dims = [min(factor * class_count, DEEP_PAPER_DIM) for factor in _DIMS_PER_CLASS]
+    return dims[:2] if multi else dims
+
+
+def _sample(rows: Rows, seed: int) -> Matrix:
+    return rows[sample_indices(len(rows), sample_size(rows.shape[1]), seed)]
+
+
+def _unions(rows: Matrix, single: Union, tolerance: float | str) -> list[Union]:
+    basis = single.bases[0]
+    if not isinstance(tolerance, str):
+        return [fit_union(rows, basis.dim, tolerance)[0]]
+    quantiles = np.quantile(errors(rows, basis), _INLIER_SHARES)
+    unions = [fit_union(rows, basis.dim, float(quantile))[0] for quantile in quantiles]
+    return [union for union in unions if len(union.bases) > 1] or [single]

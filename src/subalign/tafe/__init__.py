@@ -1,0 +1,1 @@
+"""The target-aware feature extractor: networks, training and feature extraction."""

@@ -1,0 +1,96 @@
+"""The loss of one training step: eq. 4 of the deep paper, and the default recipe's additions."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from subalign.core.domains import StoredDomain
+from subalign.learning.losses import target_loss
+from subalign.tafe import distributed
+from subalign.tafe.augment import Augmenter
+from subalign.tafe.batches import TrainingImages
+from subalign.tafe.learner import Learner
+from subalign.tafe.recipe import Recipe
+from subalign.tafe.spec import NetworkSpec
+
+_EARLY_THRESHOLD, _LATE_THRESHOLD = 0.95, 0.7
+_LATE_SMOOTHING = 0.1  # any earlier, it locks wrong pseudo-labels in
+
+
+class Objective:
+    """A step's batch depends only on the seed and the step, so resuming needs no random state."""
+
+    def __init__(
+        self,
+        source: StoredDomain,
+        target: StoredDomain,
+        spec: NetworkSpec,
+        recipe: Recipe,
+        device: torch.device,
+    ) -> None:
+        self.source, self.target = (TrainingImages(d, spec, device) for d in (source, target))
+        self.recipe, self._size, self._device = recipe, spec.size, device
+        self.labels = torch.from_numpy(source.labels.copy())
+        self.trainable = torch.from_numpy(np.flatnonzero(~source.held_out))
+        sizes = torch.bincount(self.labels[self.trainable])[self.labels[self.trainable]]
+        # The default draws classes equally often: the source's shares say nothing of the target's.
+        self._cumulative = (
+            (torch.ones(len(sizes)) if recipe.paper else 1 / sizes).double().cumsum(0)
+        )
+
+    def __call__(self, learner: Learner, step: int, shares: Tensor | None) -> Tensor:
+        """With no `shares`, the loss on the source alone."""
+        recipe, late = self.recipe, self.recipe.is_late(step)
+        shared = self._generator(step, 0)
+        augment = Augmenter(self._generator(step, 1 + distributed.rank()), self._device)
+        draws = torch.rand(_whole_batch(recipe.source_batch), generator=shared, dtype=torch.float64)
+        labelled = self.trainable[
+            torch.searchsorted(self._cumulative, draws * self._cumulative[-1])
+        ]
+        views = [self._view(augment, self.source[_own(labelled)], late, strong=False)]
+        if shares is not None:
+            drawn = torch.randint(
+                len(self.target), (_whole_batch(recipe.target_batch),), generator=shared
+            )
+            images = self.target[_own(drawn)]
+            if recipe.paper:
+                views.append(self._view(augment, images, late, strong=False))
+            else:
+                strong = augment.cut_out(self._view(augment, images, late, strong=True))
+                views += [self.target.centre(images), strong]
+
+        own_logits = learner.logits(torch.cat(views)).split([len(view) for view in views])
+        logits = [distributed.gather(part) for part in own_logits]
+        smoothing = _LATE_SMOOTHING if late else 0.0
+        labels = self.labels[labelled].to(self._device)
+        loss = cross_entropy(logits[0], labels, label_smoothing=smoothing)
+        if shares is not None:
+            loss = loss + target_loss(
+                logits[1], shares, recipe.entropy_weight, recipe.balance_weight
+            )
+        if len(logits) == 3:
+            confidence, guesses = logits[1].detach().softmax(1).max(1)
+            taught = cross_entropy(logits[2], guesses, reduction="none", label_smoothing=smoothing)
+            sure = confidence > (_LATE_THRESHOLD if late else _EARLY_THRESHOLD)
+            loss = loss + (taught * sure).mean()
+        return loss
+
+    def _view(self, augment: Augmenter, images: Tensor, late: bool, strong: bool) -> Tensor:
+        if not self.recipe.digits:
+            return augment.photograph(images, self._size, strong)
+        return images if self.recipe.paper else augment.small_image(images, mild=late)
+
+    def _generator(self, step: int, stream: int) -> torch.Generator:
+        seed = np.random.SeedSequence([self.recipe.seed, step, stream]).generate_state(1)[0]
+        return torch.Generator().manual_seed(int(seed))
+
+
+def _whole_batch(size: int) -> int:
+    """Rounded up so that each process gets an equal part, of at least two for batch norm."""
+    world = distributed.world_size()
+    return max(2, -(-size // world)) * world
+
+
+def _own(indices: Tensor) -> Tensor:
+    return indices.chunk(distributed.world_size())[distributed.rank()]

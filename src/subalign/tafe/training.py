@@ -1,0 +1,128 @@
+"""Algorithm 1 of the deep paper, beside the source-only network that it is measured against."""
+
+import time
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from subalign.core.errors import SubalignError
+from subalign.core.progress import progress, say
+from subalign.learning.shares import counted_shares, overturned
+from subalign.tafe import distributed
+from subalign.tafe.batches import TrainingImages
+from subalign.tafe.checkpoints import Checkpoints
+from subalign.tafe.learner import Learner, State, nested, section
+from subalign.tafe.objective import Objective
+from subalign.tafe.spec import SOURCE_ONLY, TAFE
+
+_REVIEWS = 4
+_REVIEW_SAMPLE = 2000
+_COLLAPSED = 0.5  # the share of sure predictions overturned between two reviews
+_SECONDS_BETWEEN_SAVES = 5
+_LARGEST_SHARE_SPENT_SAVING = 0.02
+
+
+class Trainer:
+    def __init__(self, learner: Learner, objective: Objective, checkpoints: Checkpoints) -> None:
+        self._learner, self._objective, self._checkpoints = learner, objective, checkpoints
+        self._recipe = objective.recipe
+        self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
+        self.notes: list[str] = []
+
+    def networks(self) -> Iterator[str]:
+        """Train each network in turn, leaving it in the learner, and yield its name."""
+        fork, end = self._recipe.warm_up_steps, self._recipe.steps
+        self._train("warm_up", range(fork), adapt=False)
+        shared = self._learner.state()
+        for name in (TAFE, SOURCE_ONLY):
+            self._learner.restore(shared)
+            self._train(name, range(fork, end), adapt=name == TAFE)
+            yield name
+
+    def _train(self, phase: str, steps: range, adapt: bool) -> None:
+        if not steps:
+            return
+        start, watch = self._resume(phase, steps.start)
+        between_reviews = len(steps) // _REVIEWS + 1
+        finite = torch.ones((), dtype=torch.bool, device=self._learner.hardware.device)
+        self._learner.network.train()
+        with progress(f"training {phase}", len(steps), start - steps.start) as advance:
+            for step in range(start, steps.stop):
+                due = (step - steps.start) % between_reviews == 0
+                if adapt and due and "collapsed" not in watch:
+                    watch = self._review(watch, step)
+                shares = watch.get("shares")
+                loss = self._objective(
+                    self._learner, step, None if shares is None else shares.to(finite.device)
+                )
+                self._learner.update(loss, self._recipe.rate_at(step))
+                finite &= loss.isfinite()  # read only now and then: reading stalls a GPU
+                advance(1)
+                if step % 10 == 9 and (self._recipe.paper or not adapt):
+                    _refuse_divergence(bool(finite))
+                if step % 10 == 9 and distributed.from_first(time.monotonic() > self._next_save):
+                    self._save(phase, step + 1, watch)
+        if adapt and start < steps.stop and "collapsed" not in watch:
+            watch = self._review(watch, steps.stop)
+        _refuse_divergence(all(p.isfinite().all() for p in self._learner.network.parameters()))
+        if "collapsed" in watch:
+            self.notes.append(_collapse_note(int(watch["collapsed"])))
+        self._save(phase, steps.stop, watch)
+
+    def _review(self, watch: State, step: int) -> State:
+        """Estimate the class shares afresh, or go back to the last good state after a collapse."""
+        classes = self._learner.classifier.out_features
+        shares = torch.full((classes,), 1 / classes)
+        if self._recipe.paper and not self._recipe.estimates_shares:
+            return {"shares": shares}
+        seen = distributed.from_first(self.probabilities(self._objective.target))
+        labels = seen.argmax(1).numpy()
+        if "seen" in watch:
+            broken = not seen.isfinite().all()
+            if broken or overturned(watch["seen"].numpy(), labels) > _COLLAPSED:
+                say(_collapse_note(step))
+                self._learner.restore(section(watch, "good"))
+                return {"collapsed": torch.tensor(step)}
+        untrained = step == 0 and self._recipe.digits
+        if self._recipe.estimates_shares and not untrained:
+            shares = torch.from_numpy(counted_shares(labels, classes)).float()
+        if self._recipe.paper or untrained:
+            return {"shares": shares}
+        return {"shares": shares, "seen": seen, **nested("good", self._learner.state())}
+
+    @torch.no_grad()
+    def probabilities(self, images: TrainingImages) -> Tensor:
+        self._learner.network.eval()
+        indices = torch.arange(min(len(images), _REVIEW_SAMPLE))
+        batches = indices.split(self._recipe.source_batch)
+        logits = [self._learner.logits(images.centre(images[batch])) for batch in batches]
+        self._learner.network.train()
+        return torch.cat(logits).softmax(1).cpu()
+
+    def _resume(self, phase: str, first: int) -> tuple[int, State]:
+        state = self._checkpoints.load(phase)
+        if state is None:
+            return first, {}
+        say(f"resuming {phase} from step {int(state['step'])}")
+        self._learner.restore(section(state, "learner"))
+        return int(state["step"]), section(state, "watch")
+
+    def _save(self, phase: str, step: int, watch: State) -> None:
+        began = time.monotonic()
+        state = nested("learner", self._learner.state()) | nested("watch", watch)
+        self._checkpoints.save(phase, state | {"step": torch.tensor(step)})
+        pause = (time.monotonic() - began) / _LARGEST_SHARE_SPENT_SAVING
+        self._next_save = time.monotonic() + max(_SECONDS_BETWEEN_SAVES, pause)
+
+
+def _collapse_note(step: int) -> str:
+    return (
+        f"TAFE training collapsed before step {step}; "
+        "it went back to the last good state and finished on the source alone"
+    )
+
+
+def _refuse_divergence(finite: bool) -> None:
+    if not finite:
+        raise SubalignError("the training loss is not finite (NaN): lower tafe.learning_rate")

@@ -1,0 +1,4 @@
+from subalign.core.stage import run_stage
+from subalign.evaluation.tsne import plot_tsne
+
+run_stage("tsne", plot_tsne)
