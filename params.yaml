@@ -56,6 +56,8 @@ align:
   method: alternating
   # linear or nearest_neighbor.
   classifier: linear
+  # For nearest_neighbor: euclidean or cosine.
+  neighbor_metric: euclidean
   # For multi: pair the subspaces by greedy matching, or by optimal transport (transport).
   matching: greedy
   # Refine the classifier on its surest target predictions. auto: on, except with recipe: paper.

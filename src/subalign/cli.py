@@ -111,7 +111,8 @@ def benchmark(
         list[str] | None, typer.Option(help="Run on these domains; give it once for each.")
     ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(help="Only rows or columns whose name holds this text.")
+        list[str] | None,
+        typer.Option(help="Only cells whose row and column hold each of these texts."),
     ] = None,
     overrides: Overrides = None,
 ) -> None:

@@ -83,6 +83,7 @@ class AlignSettings(_Section):
         "auto, none, primary_only, independent, joint, alternating, sa, sda, gfk or coral",
     )
     classifier: Literal["linear", "nearest_neighbor"] = _key("linear", "linear or nearest_neighbor")
+    neighbor_metric: Literal["euclidean", "cosine"] = _key("euclidean", "euclidean or cosine")
     matching: Literal["greedy", "transport"] = _key("greedy", "greedy or transport")
     self_training: Auto | bool = _key("auto", _SWITCH)
     guard: Auto | bool = _key("auto", _SWITCH)

@@ -75,19 +75,19 @@ class ClassSpace:
         return unit_rows(class_means(projection(self.source), self.labels, self.class_count))
 
 
+def nearest_rows(rows: Matrix, count: int) -> Indices:
+    """For each row, the `count` others with the largest inner product."""
+    count, found = max(1, min(count, len(rows) - 1)), []
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        similarity = rows[start : start + _ROWS_AT_ONCE] @ rows.T
+        np.fill_diagonal(similarity[:, start:], -np.inf)
+        found.append(np.argpartition(similarity, -count, 1)[:, -count:].copy())
+    return np.concatenate(found)
+
+
 def _mutual_neighbours(rows: Matrix, count: int) -> sparse.csr_array:
-    size = len(rows)
-    count = min(count + 1, size)  # each row finds itself too
-    nearest = np.concatenate(
-        [
-            np.argpartition(rows[start : start + _ROWS_AT_ONCE] @ rows.T, -count, 1)[
-                :, -count:
-            ].copy()
-            for start in range(0, size, _ROWS_AT_ONCE)
-        ]
-    )
-    starts = np.arange(0, nearest.size + 1, count)
+    nearest, size = nearest_rows(rows, count), len(rows)
+    starts = np.arange(0, nearest.size + 1, nearest.shape[1])
     links = sparse.csr_array((np.ones(nearest.size, "f4"), nearest.ravel(), starts), (size, size))
-    itself = sparse.eye_array(size, dtype="f4")
-    weights = _NEIGHBOUR_WEIGHT * links.multiply(links.T) + (1 - _NEIGHBOUR_WEIGHT) * itself
+    weights = _NEIGHBOUR_WEIGHT * links.multiply(links.T) + sparse.eye_array(size, dtype="f4")
     return sparse.csr_array(sparse.diags_array(1 / weights.sum(1)) @ weights)

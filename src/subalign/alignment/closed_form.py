@@ -26,18 +26,13 @@ def subspace_alignment(pair: SubspacePair, matching: Matching, match_spread: boo
     sources, targets = pair.source.bases, pair.target.bases
     single = len(sources) == len(targets) == 1
     outputs = [np.eye(t.dim, dtype=np.float32) if single else t.vectors.T for t in targets]
-    source_centre, target_centre = (
-        union.shares @ np.array([basis.mean for basis in union.bases])
-        for union in (pair.source, pair.target)
-    )
 
     def to_target(source: Basis, target: Basis) -> Matrix:
         transform = closed_form_alignment(source, target).T
         return transform * _spread_ratio(source, target) if match_spread else transform
 
-    def piece(basis: Basis, transform: Matrix, centre: Matrix) -> Piece:
-        offset = (basis.mean - centre) @ basis.vectors @ transform
-        return Piece(basis.mean, basis.vectors, transform, offset)
+    def piece(basis: Basis, transform: Matrix) -> Piece:
+        return Piece(basis.mean, basis.vectors, transform, np.zeros(transform.shape[1], "f4"))
 
     source_pieces = []
     for source, weights in zip(sources, matching.to_target, strict=True):
@@ -46,8 +41,8 @@ def subspace_alignment(pair: SubspacePair, matching: Matching, match_spread: boo
             for w, t, o in zip(weights, targets, outputs, strict=True)
             if w
         ]
-        source_pieces.append(piece(source, np.sum(parts, 0), source_centre))
-    target_pieces = [piece(t, o, target_centre) for t, o in zip(targets, outputs, strict=True)]
+        source_pieces.append(piece(source, np.sum(parts, 0)))
+    target_pieces = [piece(t, o) for t, o in zip(targets, outputs, strict=True)]
     return Mapping(source_pieces), Mapping(target_pieces)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from subalign.alignment import closed_form
 from subalign.alignment.predictor import Linear, Mapping, NearestNeighbor, Piece, Predictor
 from subalign.alignment.task import Task
-from subalign.core.arrays import Indices, Matrix, sample_indices
+from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
 from subalign.learning.probe import fit_probe
+from subalign.settings import AlignSettings
 from subalign.subspaces.candidates import SubspacePair
 from subalign.subspaces.matching import Matching, match
 from subalign.subspaces.union import Union
@@ -54,7 +55,7 @@ def align_once(task: Task, method: str, pair: SubspacePair, seed: int) -> Alignm
 
     classifier: Linear | NearestNeighbor
     if settings.classifier == "nearest_neighbor":
-        classifier = fit_nearest_neighbor(source_mapping(task.source), task.labels)
+        classifier = fit_nearest_neighbor(source_mapping(task.source), task.labels, settings)
     else:
         classifier = linear or Linear(*fit_probe(source_mapping(task.source), task.labels))
     return Alignment(
@@ -76,14 +77,16 @@ def _onto(union: Union) -> Mapping:
     return Mapping([Piece(b.mean, b.vectors, b.vectors.T, b.mean) for b in union.bases])
 
 
-def fit_nearest_neighbor(rows: Matrix, labels: Indices) -> NearestNeighbor:
+def fit_nearest_neighbor(rows: Matrix, labels: Indices, settings: AlignSettings) -> NearestNeighbor:
     """Its temperature is a quarter of the usual squared distance between source neighbours."""
     mean = rows.mean(0)
     samples = (rows - mean)[np.argsort(labels, kind="stable")].astype(np.float32)
+    cosine = settings.neighbor_metric == "cosine"
+    samples = unit_rows(samples) if cosine else samples
     probes = sample_indices(len(samples), _TEMPERATURE_SAMPLE, 0)
     lengths = (samples**2).sum(1)
     squared = lengths[probes, None] - 2 * samples[probes] @ samples.T + lengths
     squared[np.arange(len(probes)), probes] = np.inf
     temperature = max(float(np.median(squared.min(1))) / 4, float(lengths.mean()) * 1e-3, 1e-30)
     bounds = [0, *np.cumsum(np.bincount(labels)).tolist()]
-    return NearestNeighbor(mean, samples, bounds, temperature)
+    return NearestNeighbor(mean, samples, bounds, temperature, cosine)

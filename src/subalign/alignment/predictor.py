@@ -57,9 +57,11 @@ class NearestNeighbor:
     samples: Matrix  # less `mean`, and sorted by class
     bounds: list[int]
     temperature: float
+    cosine: bool
 
     def __call__(self, rows: Any, xp: Any = np) -> Any:
-        closeness = 2 * (rows - self.mean) @ self.samples.T - (self.samples**2).sum(1)
+        rows = unit_rows(rows - self.mean) if self.cosine else rows - self.mean
+        closeness = 2 * rows @ self.samples.T - (self.samples**2).sum(1)
         best = [xp.amax(closeness[:, start:stop], 1) for start, stop in pairwise(self.bounds)]
         return xp.stack(best, 1) / self.temperature
 

@@ -56,8 +56,10 @@ def adapt_first(
         predictor = scored = Predictor(classifier, source_only_network=True)
         if settings.align.classifier == "nearest_neighbor":
             seen = ~task.held_out
-            predictor = replace(predictor, classifier=fit_nearest_neighbor(rows, task.labels))
-            scored = Predictor(fit_nearest_neighbor(rows[seen], task.labels[seen]))
+            predictor = replace(
+                predictor, classifier=fit_nearest_neighbor(rows, task.labels, settings.align)
+            )
+            scored = Predictor(fit_nearest_neighbor(rows[seen], task.labels[seen], settings.align))
         correct = scored.logits(rows[task.held_out]).argmax(1) == task.labels[task.held_out]
         baseline = Baseline(predictor, _rows_for(predictor, target, settings), correct)
     adaptation = adapt_target(task, pairs, baseline)

@@ -3,7 +3,11 @@
 import warnings
 
 import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_mutual_info_score
 
+from subalign.alignment.class_space import nearest_rows
 from subalign.alignment.task import Task
 from subalign.core.arrays import Matrix, sample_indices, unit_rows
 from subalign.learning.shares import effective_classes
@@ -11,32 +15,36 @@ from subalign.subspaces.basis import fit_basis
 
 _SAMPLE = 3000
 _COMPONENTS = 64
+_NEIGHBOURS = 10
 
 
 class ClusterAgreement:
-    """Adjusted mutual information between predictions and k-means on the target (ClassAMI)."""
+    """How well predictions follow the target's own structure, from 0 (chance) to 1.
+
+    It is the mean of two measures: adjusted mutual information with k-means (ClassAMI), and how
+    much more often than chance a sample shares its label with its nearest neighbours.
+    """
 
     def __init__(self, task: Task) -> None:
-        from sklearn.cluster import KMeans
-        from sklearn.exceptions import ConvergenceWarning
-
         self._sample = sample_indices(len(task.target), _SAMPLE, task.settings.seed)
         rows = task.target[self._sample]
         basis = fit_basis(rows, _COMPONENTS)
-        rows = unit_rows((rows - basis.mean) @ basis.vectors)
+        rows = rows - basis.mean
         count = min(max(round(effective_classes(task.shares.trusted)), 2), max(len(rows) // 2, 1))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # duplicate rows
-            self._clusters = KMeans(count, n_init=3, random_state=task.settings.seed).fit_predict(
-                rows
-            )
+            k_means = KMeans(count, n_init=3, random_state=task.settings.seed)
+            self._clusters = k_means.fit_predict(unit_rows(rows @ basis.vectors))
+        self._neighbours = nearest_rows(
+            unit_rows(rows), min(_NEIGHBOURS, max(1, len(rows) // count - 1))
+        )
 
     def __call__(self, probabilities: Matrix) -> float:
-        from sklearn.metrics import adjusted_mutual_info_score
-
+        labels = probabilities[self._sample].argmax(1)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            score = adjusted_mutual_info_score(
-                self._clusters, probabilities[self._sample].argmax(1)
-            )
-        return float(np.clip(np.nan_to_num(score), 0, 1))
+            with_clusters = adjusted_mutual_info_score(self._clusters, labels)
+        chance = ((np.bincount(labels) / len(labels)) ** 2).sum()
+        alike = (labels[self._neighbours] == labels[:, None]).mean()
+        with_neighbours = (alike - chance) / max(1 - chance, 1e-12)
+        return float(np.clip(np.nan_to_num([with_clusters, with_neighbours]), 0, 1).mean())

@@ -65,6 +65,11 @@ def adapt_target(
         start = best if best.alignment else unaligned
         refined = replace(start.predictor, self_trained=self_train(task.space, task.shares))
         best = candidate("self_trained", refined, start.alignment)
+    scores = {c.stage: score(c.probabilities) for c in (source_only, unaligned, aligned, best)}
+    # With few classes in the target the score means little, so it decides only for even ones.
+    optional = settings.align.self_training == "auto" and not task.shares.skew
+    if optional and scores[best.stage] < scores[aligned.stage]:
+        best = aligned
 
     preference = [best]
     if _is_on(settings.align.guard, settings) and best is not source_only:
@@ -85,9 +90,7 @@ def adapt_target(
         "chosen": chosen.stage,
         "objections": objections,
         "candidates": rows,
-        "scores": {
-            c.stage: score(c.probabilities) for c in (source_only, unaligned, aligned, best)
-        },
+        "scores": scores,
         "initial_shares": task.shares.estimate.tolist(),
         "shares": shares.tolist(),
         "source_accuracy": _source_accuracy(task, chosen, baseline, shares),

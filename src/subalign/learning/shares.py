@@ -20,6 +20,11 @@ def em_shares(probabilities: Matrix) -> Vector:
     return shares
 
 
+def unevenness(shares: Vector) -> float:
+    """The share of samples that would have to change class to make the classes equal."""
+    return float(np.abs(shares - 1 / len(shares)).sum() / 2)
+
+
 def effective_classes(shares: Vector) -> float:
     """The number of equally common classes that would have the same entropy."""
     present = shares[shares > 0]

@@ -33,19 +33,21 @@ def largest_dim(rows: Rows) -> int:
     return max(1, min(len(rows) - 1, rows.shape[1]))
 
 
-def fit_basis(rows: Rows, dim: int) -> Basis:
-    """The top `dim` principal directions, or as many as the rows can span."""
+def fit_basis(rows: Rows, dim: int, about: Vector | None = None) -> Basis:
+    """The top `dim` directions about the mean (or `about`), or as many as the rows can span."""
     count, width = rows.shape
     dim = min(dim, largest_dim(rows))
     if count < width:
         values = np.asarray(rows[:], np.float64)
-        mean = values.mean(0)
+        mean = values.mean(0) if about is None else about
         vectors, singular, _ = linalg.svd(
             (values - mean).T, full_matrices=False, check_finite=False
         )
         scatter = singular**2
     else:
         mean, gram = _centred_gram(rows)
+        if about is not None:
+            mean, gram = about, gram + count * np.outer(mean - about, mean - about)
         scatter, vectors = linalg.eigh(gram, lower=False, driver="evd", overwrite_a=True)
         scatter, vectors = scatter[::-1], vectors[:, ::-1]
     vectors = vectors[:, :dim]

@@ -79,4 +79,4 @@ def _unions(rows: Matrix, single: Union, tolerance: float | str) -> list[Union]:
         return [fit_union(rows, basis.dim, tolerance)[0]]
     quantiles = np.quantile(errors(rows, basis), _INLIER_SHARES)
     unions = [fit_union(rows, basis.dim, float(quantile))[0] for quantile in quantiles]
-    return [union for union in unions if len(union.bases) > 1] or [single]
+    return [single, *(union for union in unions if len(union.bases) > 1)]

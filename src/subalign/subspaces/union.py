@@ -31,18 +31,19 @@ def nearest_subspace(rows: Matrix, bases: Sequence[Basis]) -> Indices:
 
 
 def fit_union(rows: Matrix, dim: int, tolerance: float) -> tuple[Union, Indices]:
-    """The subspaces, and the one that each row belongs to."""
+    """The subspaces, all through the domain's mean, and the one that each row belongs to."""
+    mean = rows.mean(0, dtype=np.float64)
     bases: list[Basis] = []
     members = np.full(len(rows), -1)
     remaining = np.arange(len(rows))
     while not bases or len(remaining) > dim:
-        basis = fit_basis(rows[remaining], dim)
+        basis = fit_basis(rows[remaining], dim, mean)
         fits = errors(rows[remaining], basis) < tolerance
         # With too few inliers to refit, the paper's loop would repeat for ever.
         if fits.sum() <= dim or len(bases) == MOST_SUBSPACES - 1:
             fits[:] = True
         members[remaining[fits]] = len(bases)
-        bases.append(basis if fits.all() else fit_basis(rows[remaining[fits]], dim))
+        bases.append(basis if fits.all() else fit_basis(rows[remaining[fits]], dim, mean))
         remaining = remaining[~fits]
     members[remaining] = nearest_subspace(rows[remaining], bases)
     return Union(bases, np.bincount(members) / len(rows), tolerance), members

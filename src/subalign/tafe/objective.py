@@ -1,5 +1,7 @@
 """The loss of one training step: eq. 4 of the deep paper, and the default recipe's additions."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,6 +16,7 @@ from subalign.tafe.learner import Learner
 from subalign.tafe.recipe import Recipe
 from subalign.tafe.spec import NetworkSpec
 
+_REVIEW_SAMPLE = 2000
 _EARLY_THRESHOLD, _LATE_THRESHOLD = 0.95, 0.7
 _LATE_SMOOTHING = 0.1  # any earlier, it locks wrong pseudo-labels in
 
@@ -76,10 +79,24 @@ class Objective:
             loss = loss + (taught * sure).mean()
         return loss
 
+    def review_batches(self, step: int, disturbed: bool) -> Iterator[Tensor]:
+        """The same sample of the target each time, as it is or augmented."""
+        augment = Augmenter(self._generator(step, 0), self._device)
+        for batch in torch.arange(min(len(self.target), _REVIEW_SAMPLE)).split(
+            self.recipe.source_batch
+        ):
+            images = self.target[batch]
+            if not disturbed:
+                yield self.target.centre(images)
+            elif self.recipe.digits:
+                yield augment.small_image(images, self.recipe.is_late(step), recolour=False)
+            else:
+                yield augment.photograph(images, self._size, strong=True)
+
     def _view(self, augment: Augmenter, images: Tensor, late: bool, strong: bool) -> Tensor:
         if not self.recipe.digits:
             return augment.photograph(images, self._size, strong)
-        return images if self.recipe.paper else augment.small_image(images, mild=late)
+        return images if self.recipe.paper else augment.small_image(images, late, recolour=not late)
 
     def _generator(self, step: int, stream: int) -> torch.Generator:
         seed = np.random.SeedSequence([self.recipe.seed, step, stream]).generate_state(1)[0]

@@ -4,21 +4,17 @@ import time
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor
 
 from subalign.core.errors import SubalignError
 from subalign.core.progress import progress, say
-from subalign.learning.shares import counted_shares, overturned
 from subalign.tafe import distributed
-from subalign.tafe.batches import TrainingImages
 from subalign.tafe.checkpoints import Checkpoints
 from subalign.tafe.learner import Learner, State, nested, section
 from subalign.tafe.objective import Objective
+from subalign.tafe.review import collapse_note, review
 from subalign.tafe.spec import SOURCE_ONLY, TAFE
 
 _REVIEWS = 4
-_REVIEW_SAMPLE = 2000
-_COLLAPSED = 0.5  # the share of sure predictions overturned between two reviews
 _SECONDS_BETWEEN_SAVES = 5
 _LARGEST_SHARE_SPENT_SAVING = 0.02
 
@@ -51,7 +47,7 @@ class Trainer:
             for step in range(start, steps.stop):
                 due = (step - steps.start) % between_reviews == 0
                 if adapt and due and "collapsed" not in watch:
-                    watch = self._review(watch, step)
+                    watch = review(self._learner, self._objective, watch, step)
                 shares = watch.get("shares")
                 loss = self._objective(
                     self._learner, step, None if shares is None else shares.to(finite.device)
@@ -64,41 +60,11 @@ class Trainer:
                 if step % 10 == 9 and distributed.from_first(time.monotonic() > self._next_save):
                     self._save(phase, step + 1, watch)
         if adapt and start < steps.stop and "collapsed" not in watch:
-            watch = self._review(watch, steps.stop)
+            watch = review(self._learner, self._objective, watch, steps.stop)
         _refuse_divergence(all(p.isfinite().all() for p in self._learner.network.parameters()))
         if "collapsed" in watch:
-            self.notes.append(_collapse_note(int(watch["collapsed"])))
+            self.notes.append(collapse_note(int(watch["collapsed"])))
         self._save(phase, steps.stop, watch)
-
-    def _review(self, watch: State, step: int) -> State:
-        """Estimate the class shares afresh, or go back to the last good state after a collapse."""
-        classes = self._learner.classifier.out_features
-        shares = torch.full((classes,), 1 / classes)
-        if self._recipe.paper and not self._recipe.estimates_shares:
-            return {"shares": shares}
-        seen = distributed.from_first(self.probabilities(self._objective.target))
-        labels = seen.argmax(1).numpy()
-        if "seen" in watch:
-            broken = not seen.isfinite().all()
-            if broken or overturned(watch["seen"].numpy(), labels) > _COLLAPSED:
-                say(_collapse_note(step))
-                self._learner.restore(section(watch, "good"))
-                return {"collapsed": torch.tensor(step)}
-        untrained = step == 0 and self._recipe.digits
-        if self._recipe.estimates_shares and not untrained:
-            shares = torch.from_numpy(counted_shares(labels, classes)).float()
-        if self._recipe.paper or untrained:
-            return {"shares": shares}
-        return {"shares": shares, "seen": seen, **nested("good", self._learner.state())}
-
-    @torch.no_grad()
-    def probabilities(self, images: TrainingImages) -> Tensor:
-        self._learner.network.eval()
-        indices = torch.arange(min(len(images), _REVIEW_SAMPLE))
-        batches = indices.split(self._recipe.source_batch)
-        logits = [self._learner.logits(images.centre(images[batch])) for batch in batches]
-        self._learner.network.train()
-        return torch.cat(logits).softmax(1).cpu()
 
     def _resume(self, phase: str, first: int) -> tuple[int, State]:
         state = self._checkpoints.load(phase)
@@ -114,13 +80,6 @@ class Trainer:
         self._checkpoints.save(phase, state | {"step": torch.tensor(step)})
         pause = (time.monotonic() - began) / _LARGEST_SHARE_SPENT_SAVING
         self._next_save = time.monotonic() + max(_SECONDS_BETWEEN_SAVES, pause)
-
-
-def _collapse_note(step: int) -> str:
-    return (
-        f"TAFE training collapsed before step {step}; "
-        "it went back to the last good state and finished on the source alone"
-    )
 
 
 def _refuse_divergence(finite: bool) -> None:

@@ -1,0 +1,1 @@
+"""`subalign benchmark`: the tables and figures of the papers, and the robustness suite."""

@@ -1,0 +1,80 @@
+"""The robustness suite. The defaults were set on the first half; the second only checks them."""
+
+from collections.abc import Iterator
+
+from subalign.benchmark.distortions import DISTORTIONS
+from subalign.benchmark.suites import Cell, Pairs, Suite, task
+from subalign.settings import Settings
+
+_OFFICE, _SURF = "office31/{}", "office-caltech10-surf/{}"
+_COLOURS = ("recoloured", "inverted")
+_ON_ANY_DATA = [name for name in DISTORTIONS if name not in _COLOURS]
+
+# Office-31 and SURF take every distortion, on these pairs in turn.
+_HALVES = {
+    "development": {
+        _OFFICE: [("amazon", "webcam"), ("dslr", "amazon"), ("webcam", "dslr")],
+        _SURF: [
+            ("amazon", "caltech"),
+            ("webcam", "amazon"),
+            ("caltech", "dslr"),
+            ("dslr", "webcam"),
+        ],
+    },
+    "held out": {
+        _OFFICE: [("webcam", "amazon"), ("amazon", "dslr"), ("dslr", "webcam")],
+        _SURF: [
+            ("caltech", "amazon"),
+            ("amazon", "webcam"),
+            ("dslr", "caltech"),
+            ("webcam", "dslr"),
+        ],
+    },
+}
+_DIGIT_CASES = {
+    "development": [
+        ("optdigits", "mnist5k", name)
+        for name in (
+            "target 10:1",
+            "target 100:1",
+            "two classes",
+            "inverted",
+            "20 images",
+            "five per class",
+        )
+    ],
+    "held out": [
+        ("usps", "mnist", "recoloured"),
+        ("mnist", "usps", "one class"),
+        ("usps", "mnist", "source 100:1"),
+        ("mnist", "usps", "10% wrong labels"),
+        ("mnist5k", "optdigits", "100 images"),
+        ("usps", "mnist", "20% unknown"),
+    ],
+}
+
+
+def _cases(half: str) -> Iterator[tuple[str, str, str]]:
+    for pattern, pairs in _HALVES[half].items():
+        for number, distortion in enumerate(_ON_ANY_DATA):
+            source, target = pairs[number % len(pairs)]
+            yield pattern.format(source), pattern.format(target), distortion
+    yield from _DIGIT_CASES[half]
+
+
+def _cells(pairs: Pairs, base: Settings) -> Iterator[Cell]:
+    cases = [(half, *case) for half in _HALVES for case in _cases(half)]
+    if pairs:
+        cases = [("own", *pair, distortion) for pair in pairs for distortion in _ON_ANY_DATA]
+    for half, source, target, distortion in cases:
+        name, keys = task(source, target)
+        family = f"{source.split('/')[0]} " if "/" in source else ""
+        for column, metric in (
+            ("source only", "source_only_accuracy"),
+            ("default", "accuracy"),
+            ("gain", "gain"),
+        ):
+            yield Cell(f"{half}: {family}{name}, {distortion}", column, keys, metric, distortion)
+
+
+ROBUSTNESS = Suite([], _cells)

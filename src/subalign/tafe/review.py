@@ -1,0 +1,72 @@
+"""Pausing TAFE training to look at the target: for collapse, and for its class shares."""
+
+import torch
+from torch import Tensor
+
+from subalign.core.progress import say
+from subalign.learning.shares import counted_shares, overturned, unevenness
+from subalign.tafe import distributed
+from subalign.tafe.learner import Learner, State, nested, section
+from subalign.tafe.objective import Objective
+
+_COLLAPSED = 0.5  # the share of sure predictions overturned between two reviews
+_NEARLY_EQUAL = 0.065
+_UNEVENNESS_FROM_ERRORS = 2.2  # times the square of the share that augmentation relabels
+
+
+def review(learner: Learner, objective: Objective, watch: State, step: int) -> State:
+    """What to train with next: `shares` for the balance loss, or `collapsed` and no target losses.
+
+    A poor classifier's counts are uneven even if the target is not, and training towards them
+    locks its errors in. So equal shares go on trial first. A target that resists their pull
+    really is uneven: the trial is undone and the counts are used.
+    """
+    recipe, classes = objective.recipe, learner.classifier.out_features
+    equal = torch.full((classes,), 1 / classes)
+    if (step == 0 and recipe.digits) or (recipe.paper and not recipe.estimates_shares):
+        return {"shares": equal}
+    seen = _on_target(learner, objective, step, disturbed=False)
+    labels = seen.argmax(1)
+    counted = torch.from_numpy(counted_shares(labels.numpy(), classes)).float()
+    if recipe.paper:
+        return {"shares": counted}
+
+    broken = not seen.isfinite().all()
+    if "seen" in watch and (
+        broken or overturned(watch["seen"].numpy(), labels.numpy()) > _COLLAPSED
+    ):
+        say(collapse_note(step))
+        learner.restore(section(watch, "good"))
+        return {"collapsed": torch.tensor(step)}
+    uneven = unevenness(counted.numpy())
+    if "on_trial" in watch and uneven > _NEARLY_EQUAL:
+        learner.restore(section(watch, "good"))
+        return {
+            "shares": watch["on_trial"],
+            "seen": watch["seen"],
+            **nested("good", learner.state()),
+        }
+
+    following = {"shares": equal, "seen": seen, **nested("good", learner.state())}
+    if not recipe.estimates_shares or uneven <= _NEARLY_EQUAL:
+        return following
+    if "seen" not in watch:
+        relabelled = _on_target(learner, objective, step, disturbed=True).argmax(1) != labels
+        if uneven < _UNEVENNESS_FROM_ERRORS * relabelled.float().mean() ** 2:
+            return following | {"on_trial": counted}
+    return following | {"shares": counted}
+
+
+def collapse_note(step: int) -> str:
+    return (
+        f"TAFE training collapsed before step {step}; "
+        "it went back to the last good state and finished on the source alone"
+    )
+
+
+@torch.no_grad()
+def _on_target(learner: Learner, objective: Objective, step: int, disturbed: bool) -> Tensor:
+    learner.network.eval()
+    logits = list(map(learner.logits, objective.review_batches(step, disturbed)))
+    learner.network.train()
+    return distributed.from_first(torch.cat(logits).softmax(1).cpu())
