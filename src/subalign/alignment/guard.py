@@ -1,38 +1,55 @@
 """Label-free signs that an adapted model is worse than the one it would replace."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from subalign.alignment.class_space import nearest_rows
+from subalign.alignment.methods import Alignment
 from subalign.alignment.predictor import Predictor
 from subalign.alignment.task import Task
 from subalign.core.arrays import Matrix, sample_indices, unit_rows
 from subalign.learning.shares import overturned
 
-_NEARLY = 0.95
-_MIXING_SAMPLE = 1000
-_FEWEST_HELD_OUT = 5
-_HARMLESS_CHANGE = 0.01
-_CAUTIOUS_OVERTURN = 0.07
-_LARGEST_OVERTURN = 0.7
+_WORSE_SCORE = 0.02
+_CLEAR_SCORE, _CLEAR_GAIN = 0.85, 0.08
+_CAUTIOUS_OVERTURN, _LARGEST_OVERTURN = 0.07, 0.7
 _EVEN = 0.9
 _ENOUGH_PER_CLASS = 12
+_HARMLESS_CHANGE = 0.01
+_MIXING_SAMPLE = 1000
+_NEARLY = 0.95
+_FEWEST_HELD_OUT = 5
 
 
-def objection_to_change(task: Task, source_only: Matrix, candidate: Matrix) -> str | None:
-    """Overturning sure predictions is trusted only where the target's clusters can be classes."""
-    share = overturned(source_only, candidate.argmax(1))
-    finding = f"it overturns {share:.0%} of the source-only model's surest predictions"
+@dataclass(frozen=True)
+class Candidate:
+    stage: str
+    predictor: Predictor
+    probabilities: Matrix  # on the task's target rows
+    score: float
+    alignment: Alignment | None = None
+
+
+def objection(
+    task: Task, candidate: Candidate, unaligned: Candidate, source_only: Candidate
+) -> str | None:
+    labels, gain = candidate.probabilities.argmax(1), candidate.score - source_only.score
+    share = overturned(source_only.probabilities, labels)
+    overturns = f"it overturns {share:.0%} of the source-only model's surest predictions"
     if share > _LARGEST_OVERTURN:
-        return finding
+        return overturns
+    # The score means little on a target of few classes: it rewards splitting them.
+    if gain < -_WORSE_SCORE and not task.shares.skew:
+        return "it follows the target's clusters less well than the source-only model"
+    if candidate.score >= _CLEAR_SCORE and gain >= _CLEAR_GAIN and task.shares.skew < 1:
+        return None
     if share > _CAUTIOUS_OVERTURN and task.shares.evenness < _EVEN:
-        return f"{finding}, on a target whose classes look uneven"
+        return f"{overturns}, on a target whose classes look uneven"
     if share > _CAUTIOUS_OVERTURN and len(task.target) < _ENOUGH_PER_CLASS * task.class_count:
-        return f"{finding}, on a small target"
-    return None
+        return f"{overturns}, on a small target"
 
-
-def objection_without_shift(task: Task, unaligned: Matrix, candidate: Matrix) -> str | None:
-    changed = (unaligned.argmax(1) != candidate.argmax(1)).mean()
+    changed = (unaligned.probabilities.argmax(1) != labels).mean()
     if changed <= _HARMLESS_CHANGE or task.shares.skew:
         return None
     if _domains_mix(task):
@@ -43,7 +60,7 @@ def objection_without_shift(task: Task, unaligned: Matrix, candidate: Matrix) ->
 
 
 def _domains_mix(task: Task) -> bool:
-    """A two-sample test: in one distribution, a row's nearest neighbour is as likely from either."""
+    """A two-sample test: with no shift, a row's nearest neighbour is as likely from either side."""
     count = min(len(task.source), len(task.target), _MIXING_SAMPLE)
     sides = [
         rows[sample_indices(len(rows), count, 0)] for rows in (task.space.source, task.space.target)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from subalign.alignment import guard
 from subalign.alignment.diagnostics import describe_alignment, describe_choice
+from subalign.alignment.guard import Candidate, objection
 from subalign.alignment.methods import CLOSED_FORMS, WITHOUT_SUBSPACES, Alignment, align_once
 from subalign.alignment.predictor import Adaptation, Mapping, Predictor
 from subalign.alignment.scores import ClusterAgreement
@@ -20,6 +20,7 @@ from subalign.settings import Settings
 from subalign.subspaces.candidates import SubspacePair
 
 _AUTO_METHODS = ("alternating", "primary_only", "sa", "sda", "gfk", "coral")
+_WORTHWHILE_SCORE = 0.01
 _NARROWEST_FOR_SELF_TRAINING = 16  # unit length would cost fewer features too much
 
 
@@ -32,81 +33,73 @@ class Baseline:
     held_out_correct: Matrix | None = None
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    stage: str
-    predictor: Predictor
-    probabilities: Matrix
-    alignment: Alignment | None = None
-
-
 def adapt_target(
     task: Task, pairs: Sequence[SubspacePair], baseline: Baseline | None = None
 ) -> Adaptation:
     settings, score = task.settings, ClusterAgreement(task)
 
     def candidate(
-        stage: str, predictor: Predictor, alignment: Alignment | None = None
-    ) -> _Candidate:
-        return _Candidate(stage, predictor, predictor.probabilities(task.target), alignment)
+        stage: str, predictor: Predictor, alignment: Alignment | None, rows: Matrix = task.target
+    ) -> Candidate:
+        probabilities = predictor.probabilities(rows)
+        return Candidate(stage, predictor, probabilities, score(probabilities), alignment)
 
     plain = align_once(task, "none", pairs[0], settings.seed)
     unaligned = candidate("unaligned", plain.predictor, plain)
     source_only = replace(unaligned, stage="source_only")
     if baseline:
-        probabilities = baseline.predictor.probabilities(baseline.target)
-        source_only = _Candidate("source_only", baseline.predictor, probabilities)
-
+        source_only = candidate("source_only", baseline.predictor, None, baseline.target)
     alignment, rows = best_alignment(task, pairs, score)
-    best = aligned = (
-        candidate("aligned", alignment.predictor, alignment) if alignment else source_only
-    )
+    aligned = candidate("aligned", alignment.predictor, alignment) if alignment else source_only
+    best, considered = aligned, [source_only, unaligned, aligned]
     if _wants_self_training(task):
-        start = best if best.alignment else unaligned
+        start = alignment or plain
         refined = replace(start.predictor, self_trained=self_train(task.space, task.shares))
-        best = candidate("self_trained", refined, start.alignment)
-    scores = {c.stage: score(c.probabilities) for c in (source_only, unaligned, aligned, best)}
-    # With few classes in the target the score means little, so it decides only for even ones.
-    optional = settings.align.self_training == "auto" and not task.shares.skew
-    if optional and scores[best.stage] < scores[aligned.stage]:
-        best = aligned
+        considered.append(candidate("self_trained", refined, start))
+        # On a target of few classes the score cannot judge, and the class prior is what helps.
+        required = settings.align.self_training is True or task.shares.skew
+        if required or considered[-1].score > aligned.score + _WORTHWHILE_SCORE:
+            best = considered[-1]
 
-    preference = [best]
-    if _is_on(settings.align.guard, settings) and best is not source_only:
-        preference += [unaligned, source_only] if baseline else [source_only]
-    objections = {}
-    for chosen in preference:
-        objection = chosen is not preference[-1] and (
-            guard.objection_to_change(task, source_only.probabilities, chosen.probabilities)
-            or guard.objection_without_shift(task, unaligned.probabilities, chosen.probabilities)
-        )
-        if not objection:
-            break
-        objections[chosen.stage] = objection
-        say(f"guard: the {chosen.stage.replace('_', '-')} model is set aside: {objection}")
+    fallbacks = [unaligned, source_only] if baseline else [source_only]
+    guarded = _is_on(settings.align.guard, settings) and best is not source_only
+    chosen, objections = _guarded(task, [best, *fallbacks], unaligned) if guarded else (best, {})
 
     shares = counted_shares(chosen.probabilities.argmax(1), task.class_count)
-    record = {
-        "chosen": chosen.stage,
-        "objections": objections,
-        "candidates": rows,
-        "scores": scores,
-        "initial_shares": task.shares.estimate.tolist(),
-        "shares": shares.tolist(),
-        "source_accuracy": _source_accuracy(task, chosen, baseline, shares),
-        **describe_alignment(aligned.alignment or plain),
-    }
     method = chosen.alignment.method if chosen.alignment else "none"
-    in_source_space = chosen.stage == "aligned" and method not in CLOSED_FORMS
     return Adaptation(
         final=chosen.predictor,
         source_mapping=chosen.alignment.source_mapping if chosen.alignment else Mapping(),
         aligned=aligned.predictor,
         unaligned=unaligned.predictor,
         source_only=source_only.predictor,
-        in_source_space=in_source_space,
-        record=record,
+        in_source_space=chosen.stage == "aligned" and method not in CLOSED_FORMS,
+        record={
+            "chosen": chosen.stage,
+            "objections": objections,
+            "candidates": rows,
+            "scores": {each.stage: each.score for each in considered},
+            "initial_shares": task.shares.estimate.tolist(),
+            "shares": shares.tolist(),
+            "source_accuracy": _source_accuracy(task, chosen, baseline, shares),
+            **describe_alignment(alignment or plain),
+        },
     )
+
+
+def _guarded(
+    task: Task, preference: list[Candidate], unaligned: Candidate
+) -> tuple[Candidate, dict[str, str]]:
+    """The first candidate to which the guard has no objection. The last is the source-only one."""
+    *adapted, source_only = preference
+    objections: dict[str, str] = {}
+    for candidate in adapted:
+        reason = objection(task, candidate, unaligned, source_only)
+        if reason is None:
+            return candidate, objections
+        objections[candidate.stage] = reason
+        say(f"guard: the {candidate.stage.replace('_', '-')} model is set aside: {reason}")
+    return source_only, objections
 
 
 def best_alignment(
@@ -154,7 +147,7 @@ def _choices(
 
 
 def _source_accuracy(
-    task: Task, chosen: _Candidate, baseline: Baseline | None, shares: Matrix
+    task: Task, chosen: Candidate, baseline: Baseline | None, shares: Matrix
 ) -> float | None:
     """The chosen method, refitted without the held-out source rows and scored on them.
 

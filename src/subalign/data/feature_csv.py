@@ -49,8 +49,9 @@ def read_feature_csv(
     path: Path, label_column: str, ignored: Sequence[str], schema: Schema | None
 ) -> FeatureListing:
     table = _find_table(path, label_column)
-    refuse_above(MAX_FEATURE_WIDTH + 16, table.count, f"{path}: number of columns")
+    refuse_above(2 * MAX_FEATURE_WIDTH, table.count, f"{path}: number of columns")
     label, identifier, features = _column_roles(table, label_column, ignored, schema)
+    refuse_above(MAX_FEATURE_WIDTH, len(features), f"{path}: feature width")
     columns = [class_key(table.header[i]) for i in features] if table.header else []
     if schema and schema.columns and columns and len(columns) == len(schema.columns):
         features, columns = _in_source_order(path, features, columns, schema.columns), []

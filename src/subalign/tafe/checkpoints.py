@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 from subalign.core.errors import SubalignError
 from subalign.core.progress import say
-from subalign.core.storage import read_index, replacing_folder, write_index
+from subalign.core.storage import read_index, replacing_folder, write_arrays, write_index
 from subalign.tafe import distributed
 from subalign.tafe.learner import State
 
@@ -14,9 +14,7 @@ _INDEX, _TENSORS = "checkpoint.json", "state.safetensors"
 
 
 def save_tensors(path: Path, state: State) -> None:
-    save_file(
-        {name: value.detach().cpu().contiguous().clone() for name, value in state.items()}, path
-    )
+    write_arrays(path, {name: value.detach().cpu().numpy() for name, value in state.items()})
 
 
 class Checkpoints:

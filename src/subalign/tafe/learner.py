@@ -13,6 +13,7 @@ from subalign.tafe.recipe import Recipe
 State = dict[str, Tensor]
 
 _WEIGHT_DECAY = 0.05
+_LARGEST_GRADIENT = 5.0
 
 
 class Learner:
@@ -22,6 +23,7 @@ class Learner:
         self.extractor, self.classifier, self.hardware = extractor, classifier, hardware
         self.network = nn.Sequential(extractor, classifier)
         self.network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._pretrained = not recipe.digits
         self._graphs: dict[torch.Size, Any] = {}
         weights, rate = list(self.network.parameters()), recipe.learning_rate
         self._optimiser: torch.optim.Optimizer
@@ -58,6 +60,8 @@ class Learner:
         self._optimiser.zero_grad()
         loss.backward()
         distributed.sum_gradients(self.network.parameters())
+        if self._pretrained:  # one large early step can undo the pretraining
+            nn.utils.clip_grad_norm_(self.network.parameters(), _LARGEST_GRADIENT)
         self._optimiser.step()
 
     def state(self) -> State:

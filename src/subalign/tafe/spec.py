@@ -30,12 +30,19 @@ class NetworkSpec:
     def pixels(self, source: ImageSource, size: int | None = None) -> Pixels:
         """An image as the network takes it: height, width and RGB."""
         image, size = decode(source), size or self.size
-        sides = image.size if self.squash else [min(image.size)] * 2
-        width, height = (side * size / self.resize for side in sides)
-        left, top = (image.width - width) / 2, (image.height - height) / 2
-        box = (left, top, image.width - left, image.height - top)
+        shorter = min(image.size)
+        resized = [
+            self.resize if self.squash else self.resize * side // shorter for side in image.size
+        ]
+        # The crop is given to `resize` as a box, so the margins are never computed.
+        margins = [round((side - size) / 2) for side in resized]
+        box = tuple(
+            (margin + offset) * side / scaled
+            for offset in (0, size)
+            for margin, side, scaled in zip(margins, image.size, resized, strict=True)
+        )
         resampling = Image.Resampling[self.interpolation.upper()]
-        return np.asarray(image.resize((size, size), resampling, box))
+        return np.asarray(image.resize((size, size), resampling, box))  # type: ignore[arg-type]
 
 
 def weights_file(folder: Path, network: str) -> Path:
