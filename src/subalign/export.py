@@ -15,6 +15,7 @@ from subalign.core.records import flatten, restore
 from subalign.core.storage import Arrays, replacing
 from subalign.model import Model
 from subalign.prediction import network_name
+from subalign.tafe.backbones import for_inference
 from subalign.tafe.inference import as_images, load_extractor
 from subalign.tafe.spec import weights_file
 
@@ -45,7 +46,10 @@ def export_onnx(model: Model, path: Path, target: int | None = None) -> None:
     preprocessing: dict[str, object]
     if spec:
         weights = weights_file(model.tafe.folder, network_name(model, target))
-        graph, name = _Graph(load_extractor(spec, weights), predictor), "pixels"
+        graph, name = (
+            _Graph(for_inference(spec, load_extractor(spec, weights)), predictor),
+            "pixels",
+        )
         example = torch.zeros(2, spec.size, spec.size, 3, dtype=torch.uint8)
         preprocessing = {
             "input": "uint8 RGB, batch × height × width × 3; normalisation is in the graph",

@@ -10,7 +10,7 @@ from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
 from subalign.subspaces.basis import fit_basis
 
 _DIMS = (128, 256, 512)
-_RIDGE = 0.3
+_RIDGE = 0.1
 _NEIGHBOURS = 8
 _NEIGHBOUR_WEIGHT = 0.2
 _MOST_FOR_COMPONENTS = 10_000

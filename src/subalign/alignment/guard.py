@@ -13,6 +13,7 @@ from subalign.learning.shares import overturned
 
 _WORSE_SCORE = 0.02
 _CLEAR_SCORE, _CLEAR_GAIN = 0.85, 0.08
+_WEAK_SCORE = 0.45
 _CAUTIOUS_OVERTURN, _LARGEST_OVERTURN = 0.07, 0.7
 _EVEN = 0.9
 _ENOUGH_PER_CLASS = 12
@@ -44,6 +45,8 @@ def objection(
         return "it follows the target's clusters less well than the source-only model"
     if candidate.score >= _CLEAR_SCORE and gain >= _CLEAR_GAIN and task.shares.skew < 1:
         return None
+    if share > _CAUTIOUS_OVERTURN and candidate.score < _WEAK_SCORE:
+        return f"{overturns}, on a target with no clear clusters"
     if share > _CAUTIOUS_OVERTURN and task.shares.evenness < _EVEN:
         return f"{overturns}, on a target whose classes look uneven"
     if share > _CAUTIOUS_OVERTURN and len(task.target) < _ENOUGH_PER_CLASS * task.class_count:

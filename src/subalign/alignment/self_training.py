@@ -10,11 +10,11 @@ from subalign.alignment.target_shares import TargetShares
 from subalign.core.arrays import Indices, Matrix, unit_rows
 
 _ROUNDS = 6
-_CLUSTERING_STEPS = 4
+_CLUSTERING_STEPS = 7
 _TEMPERATURE = 0.05
 _SOURCE_PSEUDO_COUNT = 4  # a class with few target rows stays near its source centre
-_SOURCE_WEIGHT = 0.25
-_CLASSIFIER_WEIGHT = 0.5
+_SOURCE_WEIGHT = 0.2
+_CLASSIFIER_WEIGHT = 0.4
 _PRIOR_WEIGHT = 2
 _SHIFT_PSEUDO_COUNT = 20
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from subalign.core.errors import SubalignError
 from subalign.tafe.spec import DIGITS, NetworkSpec
@@ -32,6 +33,29 @@ class Extractor(nn.Module):
         images = ((images - self.mean) / self.std).to(dtype)
         features: Tensor = self.body(images).float()
         return features
+
+
+class TwoViews(nn.Module):
+    """Averages an image's features with those of a slightly smaller copy on its own background."""
+
+    def __init__(self, extractor: Extractor) -> None:
+        super().__init__()
+        self.extractor = extractor
+
+    def forward(self, images: Tensor) -> Tensor:
+        size = images.shape[-1]
+        margin = max(1, size // 16)
+        background = images[..., :: size - 1, :: size - 1].mean((2, 3), keepdim=True)
+        smaller = F.interpolate(images - background, size - 2 * margin, mode="bilinear")
+        smaller = F.pad(smaller, [margin] * 4) + background
+        features: Tensor = (self.extractor(images) + self.extractor(smaller)) / 2
+        return features
+
+
+def for_inference(spec: NetworkSpec, extractor: Extractor) -> nn.Module:
+    """A second view is cheap for the digit network. For a backbone it would double the time."""
+    plain = spec.backbone != DIGITS or spec.variant == "paper"
+    return (extractor if plain else TwoViews(extractor)).eval()
 
 
 def digit_network(size: int, paper: bool) -> nn.Sequential:

@@ -13,12 +13,12 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from subalign.core.arrays import Matrix, Pixels
 from subalign.core.errors import SubalignError
 from subalign.data.images import ImageSource
-from subalign.tafe.backbones import Extractor, build
+from subalign.tafe.backbones import Extractor, build, for_inference
 from subalign.tafe.hardware import Hardware, naming_on_out_of_memory
 from subalign.tafe.spec import DIGITS, NetworkSpec
 
 # Small enough on a CPU that activations stay in its cache.
-_PIXELS_PER_BATCH = {"cpu": 4 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
+_PIXELS_PER_BATCH = {"cpu": 8 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
 _LARGEST_BATCH = 256
 
 
@@ -53,8 +53,13 @@ class Featuriser:
         fitting = _PIXELS_PER_BATCH[hardware.device.type] // spec.size**2
         self.batch_size = min(max(fitting, 1), _LARGEST_BATCH)
         _fold_batch_norm(extractor.eval().body)
+        if hardware.bfloat16 and hardware.device.type == "cpu":
+            for module in extractor.modules():
+                if hasattr(module, "fused_attn"):  # timm's switch; plain products are quicker here
+                    vars(module)["fused_attn"] = False
         extractor.body.to(torch.bfloat16 if hardware.bfloat16 else torch.float32)
-        self._extractor = extractor.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        extractor.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._extractor = for_inference(spec, extractor)
 
     def __call__(self, images: Sequence[ImageSource]) -> Matrix:
         return self.on_pixels(read_pixels(self.spec, images))

@@ -58,7 +58,9 @@ def backbone_name(settings: Settings, source_side: int) -> str:
 
 def digit_size(settings: Settings, smaller_side: int) -> int:
     """Detail that only one domain has would tell the domains apart, not the classes."""
-    return _or(settings.tafe.image_size, 16 if smaller_side < 16 else 32)
+    # The default network halves a 32-pixel image at once, so it can afford that size sooner.
+    coarse = smaller_side < (28 if settings.follows_paper else 16)
+    return _or(settings.tafe.image_size, 16 if coarse else 32)
 
 
 def is_trained(settings: Settings, backbone: str) -> bool:
