@@ -1,5 +1,8 @@
 """Two processes, with gloo on loopback."""
 
+import re
+import shutil
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +14,7 @@ from subalign import SubalignError
 from subalign.core.domains import StoredDomain
 from subalign.core.storage import read_arrays
 from subalign.tafe.step import extract_features, train_tafe
-from support import prepare, settings_for, write_digits
+from support import ROOT, prepare, settings_for, shell, write_digits
 
 # The paper's network has no batch norm, whose statistics are per process on a CPU.
 KEYS = {
@@ -57,3 +60,20 @@ def test_the_stage_fails_when_a_worker_dies(tmp_path, digits):
         with pytest.raises(SubalignError, match="a worker failed"):
             stage.result(timeout=60)
     assert not workspace.tafe.exists()
+
+
+def test_a_second_node_joins_as_the_docs_say(tmp_path, digit_run, digits):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    workspace = prepare(tmp_path, *digits)
+    shutil.copytree(digit_run.model.tafe.folder, workspace.tafe)
+    (command,) = re.findall(r"^torchrun .*", (ROOT / "docs/scale.md").read_text(), re.MULTILINE)
+    variables = {"HOST": "127.0.0.1", "PORT": str(port), "GPUS": "1"}
+    keys = {"compute.device": "cpu", "compute.nodes": 2, "compute.rendezvous": f"127.0.0.1:{port}"}
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(shell, "timeout", 120, "bash", "-c", command, env=variables)
+        extract_features(workspace, settings_for(*digits, keys))
+        second.result()
+    together = StoredDomain(workspace.features.target()).features[:]
+    extract_features(workspace, settings_for(*digits, {"compute.device": "cpu"}))
+    assert (together == StoredDomain(workspace.features.target()).features[:]).all()

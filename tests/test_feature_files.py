@@ -96,3 +96,18 @@ def test_a_bad_target_is_refused_with_its_cause(tmp_path, clean, arrays, message
     np.savez(tmp_path / "bad.npz", **arrays)
     with pytest.raises(SubalignError, match=message):
         prepare(tmp_path / "work", clean, tmp_path / "bad.npz")
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("{},200.5", "not a number"),
+        ("{} kg", "not a number"),
+        ("{},200", "mixes points and commas"),
+    ],
+)
+def test_a_formatted_number_is_neither_misread_nor_taken_for_an_id(tmp_path, cell, message):
+    lines = [f"0.{i};{cell.format(i + 1)};{i % 2}" for i in range(8)]
+    (tmp_path / "f.csv").write_text("\n".join(["a;b;label", *lines]))
+    with pytest.raises(SubalignError, match=message):
+        stored(tmp_path, tmp_path / "f.csv")

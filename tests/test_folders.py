@@ -138,13 +138,16 @@ def test_every_unreadable_image_is_named_or_listed_as_skipped(tmp_path, pair):
     save(pair[1] / "one/cut.jpg", np.random.default_rng(0).integers(0, 255, (64, 64), np.uint8))
     (pair[1] / "one/cut.jpg").write_bytes((pair[1] / "one/cut.jpg").read_bytes()[:900])
     (pair[1] / "two/empty.png").touch()
+    (pair[0] / "one/text.png").write_text("in the source")
     (pair[1] / "two/gone.png").symlink_to("nowhere")
     (pair[1] / "two/phone.heic").write_bytes(b"ftypheic")
-    with pytest.raises(SubalignError, match=r"(?s)cut.jpg.*empty.png.*gone.png.*phone.heic"):
+    with pytest.raises(
+        SubalignError, match=r"(?s)text.png.*cut.jpg.*empty.png.*gone.png.*phone.heic"
+    ):
         prepare(tmp_path / "work", *pair)
     workspace = prepare(tmp_path / "work", *pair, {"data.skip_unreadable": True})
     answers = Answers.load(workspace.answers / "0")
-    assert (len(answers.skipped), len(answers.names)) == (4, 15)
+    assert (len(answers.skipped), len(answers.names)) == (5, 15)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Running one alignment method on one pair of subspaces."""
 
 from dataclasses import dataclass, field
+from typing import get_args
 
 import numpy as np
 
@@ -9,12 +10,12 @@ from subalign.alignment.predictor import Linear, Mapping, NearestNeighbor, Piece
 from subalign.alignment.task import Task
 from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
 from subalign.learning.probe import fit_probe
-from subalign.settings import AlignSettings
+from subalign.settings import AlignSettings, ClosedForm
 from subalign.subspaces.candidates import SubspacePair
 from subalign.subspaces.matching import Matching, match
 from subalign.subspaces.union import Union
 
-CLOSED_FORMS = ("sa", "sda", "gfk", "coral")
+CLOSED_FORMS = get_args(ClosedForm)
 WITHOUT_SUBSPACES = ("none", "primary_only", "coral")
 _TEMPERATURE_SAMPLE = 500
 

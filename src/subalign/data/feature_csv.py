@@ -19,6 +19,8 @@ from subalign.data.tables import Row
 
 _SAMPLE_ROWS = 200
 _BLOCK_CELLS = 2**19
+_ENOUGH_TO_BE_UNIQUE = 20
+_NUMBER_WITH_EXTRAS = re.compile(r"[^\w\s]*\s?[0-9][0-9.,'\s]*(%|\s\w{1,3})?")
 _WHOLE = re.compile(r"[+-]?[0-9]{1,18}(\.0*|\.[0-9]0*e\+0[01])?")
 
 
@@ -113,11 +115,28 @@ def _find_table(path: Path, label_column: str) -> _Table:
 
     start = next((row for row in range(len(rows)) if not is_title(row)), 0)
     number, first = rows[start]
+    _refuse_mixed_decimal_marks(path, rows[start + 1 :], delimiter)
     count = max(usual, filled[start], min(max(filled[start:]), usual + 1))
     below = [cells for _, cells in rows[start + 1 :]]
     if _is_header(first[: filled[start]], below, delimiter, label_column):
         return _Table(path, delimiter, [*first, ""][:count], number + 1, min(count, len(first) + 1))
     return _Table(path, delimiter, [], number, count)
+
+
+def _refuse_mixed_decimal_marks(path: Path, rows: Sequence[Row], delimiter: str) -> None:
+    """Beside `0.5`, the cell `1,200` may mean 1200 or 1.2."""
+    examples = {
+        mark: f"{cell} on line {number}"
+        for number, cells in reversed(rows)
+        for cell in cells
+        for mark in ".,"
+        if mark in cell and _number(cell, delimiter) is not None
+    }
+    if len(examples) == 2:
+        raise SubalignError(
+            f"{path} mixes points and commas in numbers ({' and '.join(examples.values())}): "
+            "use one decimal mark and no thousands separator"
+        )
 
 
 def _is_header(cells: list[str], below: list[list[str]], delimiter: str, label: str) -> bool:
@@ -161,7 +180,11 @@ def _column_roles(
         counts_rows = (
             i in whole - text and all(cells) and np.all(np.diff(np.array(cells, float)) == 1)
         )
-        unique = len(set(cells)) == len(cells) and (i in text or (i in stands_out and i == rest[0]))
+        if i in text:  # but `1,200.5` or `3 kg` is a feature in need of correction
+            named = not all(_NUMBER_WITH_EXTRAS.fullmatch(cell) for cell in cells)
+        else:
+            named = i in stands_out and i == rest[0] and len(cells) >= _ENOUGH_TO_BE_UNIQUE
+        unique = named and len(set(cells)) == len(cells)
         return len(cells) > 4 and bool(counts_rows or unique)
 
     ids = [i for i in rest if is_id(i)]

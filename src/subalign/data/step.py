@@ -1,6 +1,7 @@
 """The download step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -39,11 +40,32 @@ def download(workspace: Workspace, settings: Settings, opener: Opener | None = N
     ):
         folders = Domains(prepared)
         folders.later.mkdir()
-        schema, skipped = _store_source(read(data.source, None), folders.source, settings)
+        source = read(data.source, None)
+        schema, skipped, faults = _schema(source, []), list[str](), list[str]()
+        # Every domain is checked before any fault is raised, so that one run names them all.
+        with _noting(faults):
+            schema, skipped = _store_source(source, folders.source, settings)
         for number, name in enumerate([data.target, *data.later_targets]):
-            target = store_target(read(name, schema), folders.target(number), schema, settings)
-            replace(target, skipped=skipped + target.skipped).save(answers / str(number))
+            with _noting(faults):
+                target = store_target(read(name, schema), folders.target(number), schema, settings)
+                replace(target, skipped=skipped + target.skipped).save(answers / str(number))
             skipped = []
+        if faults:
+            raise SubalignError("\n".join(dict.fromkeys(faults)))
+
+
+@contextmanager
+def _noting(faults: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except SubalignError as error:
+        faults.append(str(error))
+
+
+def _schema(source: Listing, classes: list[str]) -> Schema:
+    if isinstance(source, ImageListing):
+        return Schema(classes or source_classes(source.labels), codes=source.codes)
+    return Schema(classes, source.width, source.columns)
 
 
 def open_input(
@@ -78,10 +100,7 @@ def _store_source(domain: Listing, folder: Path, settings: Settings) -> tuple[Sc
         raise SubalignError(
             listing(f"{domain.origin}: these source samples have no class", unlabelled)
         )
-    if isinstance(domain, ImageListing):
-        schema = Schema(classes, codes=domain.codes)
-    else:
-        schema = Schema(classes, domain.width, domain.columns)
+    schema = _schema(domain, classes)
     order = np.lexsort((labels, staged.digests))
     table = {"labels": labels[order], "held_out": held_out(labels[order])}
     staged.store(folder, order, table, schema=asdict(schema))

@@ -1,6 +1,5 @@
 """Running a step in several processes under torchrun. With one process, all of it is a no-op."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -32,7 +31,7 @@ def needs_launch(compute: ComputeSettings) -> bool:
 
 
 def launch(job: dict[str, Any], compute: ComputeSettings, scratch: Path) -> None:
-    """Run `subalign.tafe.worker` on `job`. torchrun ends every worker as soon as one dies."""
+    """Run `subalign.tafe.worker` on `job`. torchrun ends every worker when one dies."""
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         job_file = Path(folder, "job.json").absolute()
@@ -42,7 +41,6 @@ def launch(job: dict[str, Any], compute: ComputeSettings, scratch: Path) -> None
         if compute.nodes > 1:
             host, port = compute.rendezvous.split(":")
             command += [f"--master-addr={host}", f"--master-port={port}"]
-            command += [f"--node-rank={os.environ.get('NODE_RANK', '0')}"]
         else:
             command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
             command += ["--local-addr=127.0.0.1"]

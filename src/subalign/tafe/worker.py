@@ -1,25 +1,25 @@
-"""What torchrun starts in each process: `python -m subalign.tafe.worker JOB.json`."""
+"""What torchrun starts in each process. The first is given the job, and passes it on."""
 
 import sys
 from pathlib import Path
 
+import torch
 import torch.distributed as dist
 
 from subalign.core.domains import StoredDomain
 from subalign.core.errors import exit_on_error
 from subalign.core.storage import read_json
 from subalign.settings import validate
+from subalign.tafe.distributed import from_first, rank
 from subalign.tafe.extraction import write_features
 from subalign.tafe.fitting import fit_networks
-from subalign.tafe.hardware import choose_hardware
 from subalign.tafe.spec import SavedTafe
 
 
-def main(job_file: Path) -> None:
-    job = read_json(job_file)
+def main() -> None:
+    dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    job = from_first(read_json(Path(sys.argv[1])) if rank() == 0 else {})
     settings = validate(job.get("settings", {}) | {"compute": job["compute"]})
-    on_gpu = choose_hardware(settings.compute).device.type == "cuda"
-    dist.init_process_group("nccl" if on_gpu else "gloo")
     out, scratch = Path(job["out"]), Path(job["scratch"])
     if job["step"] == "train_tafe":
         source, target = (StoredDomain(Path(job[side])) for side in ("source", "target"))
@@ -33,4 +33,4 @@ def main(job_file: Path) -> None:
 
 if __name__ == "__main__":
     with exit_on_error():
-        main(Path(sys.argv[1]))
+        main()
