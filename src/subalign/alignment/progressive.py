@@ -27,7 +27,8 @@ class Pool:
 
 
 def _source_sample(source: StoredDomain, seed: int) -> Indices:
-    return stratified_indices(source.labels, sample_size(source.features.shape[1]), seed)
+    sample = stratified_indices(source.labels, sample_size(source.features.shape[1]), seed)
+    return np.union1d(sample, np.flatnonzero(source.held_out))
 
 
 def _target_sample(target: StoredDomain, seed: int) -> Indices:

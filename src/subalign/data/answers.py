@@ -29,4 +29,5 @@ class Answers:
     def load(cls, folder: Path) -> "Answers":
         texts = read_index(folder / "answers.json")
         del texts["files"]
-        return cls(**(texts | read_arrays(folder / "answers.safetensors")))
+        texts.update(read_arrays(folder / "answers.safetensors"))
+        return cls(**texts)

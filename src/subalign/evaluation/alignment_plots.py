@@ -37,7 +37,7 @@ def plot_phi(record: dict[str, Any], folder: Path) -> None:
 def plot_matches(record: dict[str, Any], folder: Path) -> None:
     distances, weights = np.array(record["distances"]), np.array(record["matches"])
     cells = [
-        (s, t, round(float(d), 4), round(weights[s, t], 4))
+        (s, t, round(float(d), 4), round(float(weights[s, t]), 4))
         for (s, t), d in np.ndenumerate(distances)
     ]
     write_csv(folder / "subspace_matches.csv", ("source", "target", "distance", "weight"), cells)

@@ -71,7 +71,8 @@ class Augmenter:
             blurred = F.interpolate(F.avg_pool2d(blurred, 2), images.shape[-1], mode="bilinear")
         images = torch.lerp(images, blurred, 1.5 * sharpness).clamp(1e-4, 1)
         images = (images.log() * (0.7 * gamma).exp()).exp()
-        return ((images - 0.3) * (0.4 * contrast + 0.15).exp() + 0.3).clamp(0, 1)
+        toned: Tensor = ((images - 0.3) * (0.4 * contrast + 0.15).exp() + 0.3).clamp(0, 1)
+        return toned
 
     def _recolour(self, images: Tensor) -> Tensor:
         """Only a fifth of the images, so that colour can still be learned where it is the class."""

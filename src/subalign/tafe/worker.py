@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -18,7 +19,7 @@ from subalign.tafe.spec import SavedTafe
 
 def main() -> None:
     dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
-    job = from_first(read_json(Path(sys.argv[1])) if rank() == 0 else {})
+    job: dict[str, Any] = from_first(read_json(Path(sys.argv[1])) if rank() == 0 else {})
     settings = validate(job.get("settings", {}) | {"compute": job["compute"]})
     out, scratch = Path(job["out"]), Path(job["scratch"])
     if job["step"] == "train_tafe":
