@@ -58,8 +58,8 @@ align:
   classifier: linear
   # For nearest_neighbor: euclidean or cosine.
   neighbor_metric: euclidean
-  # For multi: pair the subspaces by greedy matching, or by optimal transport (transport).
-  matching: greedy
+  # For multi: greedy, transport (optimal transport), or auto: greedy only with recipe: paper.
+  matching: auto
   # Refine the classifier on its surest target predictions. auto: on, except with recipe: paper.
   self_training: auto
   # Fall back to the source-only model on signs of harm. auto: on, except with recipe: paper.

@@ -42,7 +42,7 @@ def test_the_paper_network_and_recipe_are_as_written():
         2e-4,
         0,
     )
-    assert (plan.entropy_weight, plan.balance_weight, plan.estimates_shares) == (0.1, 0.1, False)
+    assert (plan.entropy_weight, plan.balance_weight, plan.estimates_shares) == (0.1, 1.0, False)
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ class SubspaceAlignment(TransformerMixin, _Adapter):  # type: ignore[misc]
             task = _task(source, target, labels, settings)
             best, _ = best_alignment(task, pairs, ClusterAgreement(task))
             pair = best.pair if best else pair
-        matching = match(pair.source, pair.target, settings.align.matching)
+        matching = match(pair.source, pair.target, settings.matching)
         self.n_components_ = pair.dim
         self.mappings_: Mappings = subspace_alignment(pair, matching, match_spread=False)
         return self

@@ -84,7 +84,7 @@ class AlignSettings(_Section):
     )
     classifier: Literal["linear", "nearest_neighbor"] = _key("linear", "linear or nearest_neighbor")
     neighbor_metric: Literal["euclidean", "cosine"] = _key("euclidean", "euclidean or cosine")
-    matching: Literal["greedy", "transport"] = _key("greedy", "greedy or transport")
+    matching: Literal["auto", "greedy", "transport"] = _key("auto", "auto, greedy or transport")
     self_training: Auto | bool = _key("auto", _SWITCH)
     guard: Auto | bool = _key("auto", _SWITCH)
     iterations: Count = _key(10, _COUNT)
@@ -126,6 +126,12 @@ class Settings(_Section):
     def estimates_shares(self) -> bool:
         choice = self.data.class_shares
         return not self.follows_paper if choice == "auto" else choice == "estimated"
+
+    @property
+    def matching(self) -> Literal["greedy", "transport"]:
+        if self.align.matching == "auto":
+            return "greedy" if self.follows_paper else "transport"
+        return self.align.matching
 
     def updated(self, overrides: Mapping[str, object]) -> "Settings":
         """A validated copy with dotted keys replaced, such as `{"subspace.dim": 16}`."""

@@ -10,6 +10,7 @@ from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
 from subalign.subspaces.basis import fit_basis
 
 _DIMS = (128, 256, 512)
+NEIGHBOUR_DIM = 256
 _RIDGE = 0.1
 _NEIGHBOURS = 8
 _NEIGHBOUR_WEIGHT = 0.2
@@ -46,7 +47,7 @@ class ClassSpace:
         )
         embedded = embedding(target)
         count = min(_NEIGHBOURS, max(1, len(target) // class_count))
-        graph = _mutual_neighbours(unit_rows(embedded[:, : _DIMS[1]]), count)
+        graph = _mutual_neighbours(unit_rows(embedded[:, :NEIGHBOUR_DIM]), count)
         return cls(embedding, embedding(source), labels, class_count, embedded, graph)
 
     def smoothed(self, target: Matrix) -> Matrix:

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subalign.alignment.class_space import nearest_rows
+from subalign.alignment.class_space import NEIGHBOUR_DIM, nearest_rows
 from subalign.alignment.methods import Alignment
 from subalign.alignment.predictor import Predictor
 from subalign.alignment.task import Task
-from subalign.core.arrays import Matrix, sample_indices, unit_rows
+from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
 from subalign.learning.shares import overturned
 
 _WORSE_SCORE = 0.02
 _CLEAR_SCORE, _CLEAR_GAIN = 0.85, 0.08
-_WEAK_SCORE = 0.45
+_WEAK_AGREEMENT = 2 / 3
 _CAUTIOUS_OVERTURN, _LARGEST_OVERTURN = 0.07, 0.7
 _EVEN = 0.9
 _ENOUGH_PER_CLASS = 12
@@ -45,7 +45,7 @@ def objection(
         return "it follows the target's clusters less well than the source-only model"
     if candidate.score >= _CLEAR_SCORE and gain >= _CLEAR_GAIN and task.shares.skew < 1:
         return None
-    if share > _CAUTIOUS_OVERTURN and candidate.score < _WEAK_SCORE:
+    if share > _CAUTIOUS_OVERTURN and _neighbour_agreement(task, labels) < _WEAK_AGREEMENT:
         return f"{overturns}, on a target with no clear clusters"
     if share > _CAUTIOUS_OVERTURN and task.shares.evenness < _EVEN:
         return f"{overturns}, on a target whose classes look uneven"
@@ -60,6 +60,11 @@ def objection(
     if _is_already_solved(task):
         return f"it changes {changed:.0%} of the predictions of a classifier that is already sure"
     return None
+
+
+def _neighbour_agreement(task: Task, labels: Indices) -> float:
+    nearest = nearest_rows(unit_rows(task.space.target[:, :NEIGHBOUR_DIM]), 3)
+    return float((labels[nearest] == labels[:, None]).mean())
 
 
 def _domains_mix(task: Task) -> bool:

@@ -32,7 +32,7 @@ class Alignment:
 
 def align_once(task: Task, method: str, pair: SubspacePair, seed: int) -> Alignment:
     settings = task.settings.align
-    matching = match(pair.source, pair.target, settings.matching)
+    matching = match(pair.source, pair.target, task.settings.matching)
     source_mapping, mapping = Mapping(), Mapping()
     linear: Linear | None = None
     history: list[list[Matrix]] = []

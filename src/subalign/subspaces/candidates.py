@@ -55,7 +55,11 @@ def fit_pairs(
             continue
         sources = _unions(_sample(source, settings.seed), singles[0], wanted.source_tolerance)
         targets = _unions(_sample(target, settings.seed), singles[1], wanted.target_tolerance)
-        pairs += [SubspacePair(dim, *unions) for unions in product(sources, targets)]
+        every = [SubspacePair(dim, *unions) for unions in product(sources, targets)]
+        # A target subspace with no source subspace of its own has no labelled samples in it.
+        pairs += [
+            pair for pair in every if len(pair.target.bases) <= len(pair.source.bases)
+        ] or every
     return pairs
 
 

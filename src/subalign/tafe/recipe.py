@@ -84,8 +84,8 @@ def choose_recipe(settings: Settings, backbone: str, sample_count: int, class_co
         target_batch=batch if paper else max(2, batch * 3 // 4),
         learning_rate=_or(tafe.learning_rate, rate),
         entropy_weight=tafe.entropy_weight,
-        # The loss is a mean over classes, so its pull on each falls as classes are added.
-        balance_weight=_or(tafe.balance_weight, 0.1 if paper else 0.5 * class_count),
+        # The loss is a mean over classes; these weights are for its sum.
+        balance_weight=_or(tafe.balance_weight, (0.1 if paper else 0.5) * class_count),
         estimates_shares=settings.estimates_shares,
         seed=settings.seed,
     )

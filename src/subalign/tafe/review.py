@@ -10,7 +10,8 @@ from subalign.tafe.learner import Learner, State, nested, section
 from subalign.tafe.objective import Objective
 
 _COLLAPSED = 0.5  # the share of sure predictions overturned between two reviews
-_NEARLY_EQUAL = 0.065
+_NEARLY_EQUAL, _VERY_UNEVEN = 0.065, 0.35
+_ENOUGH_PER_CLASS = 30
 _UNEVENNESS_FROM_ERRORS = 2.2  # times the square of the share that augmentation relabels
 
 
@@ -50,11 +51,28 @@ def review(learner: Learner, objective: Objective, watch: State, step: int) -> S
     following = {"shares": equal, "seen": seen, **nested("good", learner.state())}
     if not recipe.estimates_shares or uneven <= _NEARLY_EQUAL:
         return following
-    if "seen" not in watch:
+    if "seen" not in watch and uneven <= _VERY_UNEVEN and not _is_small(learner, objective):
         relabelled = _on_target(learner, objective, step, disturbed=True).argmax(1) != labels
         if uneven < _UNEVENNESS_FROM_ERRORS * relabelled.float().mean() ** 2:
             return following | {"on_trial": counted}
     return following | {"shares": counted}
+
+
+def needs_finished_teacher(learner: Learner, objective: Objective) -> bool:
+    """On a small or very uneven target the balance loss cannot correct early errors.
+
+    There the TAFE starts from the finished source-only network, not from the warm-up.
+    """
+    if objective.recipe.paper:
+        return False
+    labels = _on_target(learner, objective, 0, disturbed=False).argmax(1).numpy()
+    uneven = unevenness(counted_shares(labels, learner.classifier.out_features))
+    return _is_small(learner, objective) or uneven > _VERY_UNEVEN
+
+
+def _is_small(learner: Learner, objective: Objective) -> bool:
+    """So small that the network could fit any split of it, which makes a trial meaningless."""
+    return len(objective.target) < _ENOUGH_PER_CLASS * learner.classifier.out_features
 
 
 def collapse_note(step: int) -> str:

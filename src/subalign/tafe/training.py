@@ -11,7 +11,7 @@ from subalign.tafe import distributed
 from subalign.tafe.checkpoints import Checkpoints
 from subalign.tafe.learner import Learner, State, nested, section
 from subalign.tafe.objective import Objective
-from subalign.tafe.review import collapse_note, review
+from subalign.tafe.review import collapse_note, needs_finished_teacher, review
 from subalign.tafe.spec import SOURCE_ONLY, TAFE
 
 _REVIEWS = 4
@@ -31,10 +31,12 @@ class Trainer:
         fork, end = self._recipe.warm_up_steps, self._recipe.steps
         self._train("warm_up", range(fork), adapt=False)
         shared = self._learner.state()
-        for name in (TAFE, SOURCE_ONLY):
+        self._train(SOURCE_ONLY, range(fork, end), adapt=False)
+        yield SOURCE_ONLY
+        if not needs_finished_teacher(self._learner, self._objective):
             self._learner.restore(shared)
-            self._train(name, range(fork, end), adapt=name == TAFE)
-            yield name
+        self._train(TAFE, range(fork, end), adapt=True)
+        yield TAFE
 
     def _train(self, phase: str, steps: range, adapt: bool) -> None:
         if not steps:
