@@ -84,7 +84,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     from subalign.scaffold import create_project
 
     create_project(folder)
-    print(f"Created {folder}. Run `dvc repro` there; your own domains go in data/input/.")
+    print(f"Created {folder}. Commit it and run `dvc repro` there. Your data goes in data/input/.")
 
 
 @app.command()

@@ -107,10 +107,10 @@ def _steps(pairs: Pairs, base: Settings) -> Iterator[Cell]:
         pairs,
         {
             "source only": ({}, "source_only_accuracy"),
-            "+ TAFE": ({}, "unaligned_accuracy"),
-            "+ alignment": ({}, "aligned_accuracy"),
-            "+ self-training": ({"align.guard": False}, "accuracy"),
-            "+ guard (default)": ({}, "accuracy"),
+            "TAFE": ({}, "unaligned_accuracy"),
+            "aligned": ({}, "aligned_accuracy"),
+            "self-trained": ({"align.guard": False}, "accuracy"),
+            "guarded (default)": ({}, "accuracy"),
             "calibration error": ({}, "calibration_error"),
         },
     )

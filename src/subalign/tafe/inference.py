@@ -57,7 +57,9 @@ class Featuriser:
             for module in extractor.modules():
                 if hasattr(module, "fused_attn"):  # timm's switch; plain products are quicker here
                     vars(module)["fused_attn"] = False
-        extractor.body.to(torch.bfloat16 if hardware.bfloat16 else torch.float32)
+        # The digit network is cheap in fp32, which gives the same answers on every machine.
+        reduced = hardware.bfloat16 and spec.backbone != DIGITS
+        extractor.body.to(torch.bfloat16 if reduced else torch.float32)
         extractor.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._extractor = for_inference(spec, extractor)
 
