@@ -107,6 +107,9 @@ def test_dvc_ends_with_the_same_bytes_after_kills_and_a_full_disk(project, unint
     }
     command["env"] = os.environ | {"PYTHONPATH": str(project.folder / "src")}
 
+    def hear_ctrl_c():  # a shell's background job passes on an ignored SIGINT
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
 
@@ -120,7 +123,9 @@ def test_dvc_ends_with_the_same_bytes_after_kills_and_a_full_disk(project, unint
         ("data/.partial-features", signal.SIGINT),
         ("data/.partial-features/source/features.npy", signal.SIGKILL),
     ):
-        process = subprocess.Popen(**command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            **command, preexec_fn=hear_ctrl_c, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         while process.poll() is None and not list(project.folder.glob(sign)):
             time.sleep(0.002)
         os.killpg(process.pid, kill)
