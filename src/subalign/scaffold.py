@@ -74,5 +74,6 @@ def _requirement() -> str:
     installed = distribution("subalign")
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     if vcs := origin.get("vcs_info"):
-        return f"subalign @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        # Without the name: older pips refuse `name @ git+file:///…`.
+        return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
     return f"subalign @ {origin['url']}" if origin else f"subalign=={installed.version}"
