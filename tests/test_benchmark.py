@@ -115,6 +115,7 @@ def test_the_robustness_cases_cover_every_distortion():
     cells = list(robustness.ROBUSTNESS.cells([], Settings()))
     rows = {cell.row for cell in cells}
     assert len(rows) == 2 * sum(row.startswith("held out") for row in rows) >= 40
+    assert len({row.split(": ")[1] for row in rows}) == len(rows)
     assert {cell.distortion for cell in cells} == set(DISTORTIONS)
 
 

@@ -10,40 +10,21 @@ _OFFICE, _SURF = "office31/{}", "office-caltech10-surf/{}"
 _COLOURS = ("recoloured", "inverted")
 _ON_ANY_DATA = [name for name in DISTORTIONS if name not in _COLOURS]
 
-# Office-31 and SURF take every distortion, on these pairs in turn.
-_HALVES = {
-    "development": {
-        _OFFICE: [("amazon", "webcam"), ("dslr", "amazon"), ("webcam", "dslr")],
-        _SURF: [
-            ("amazon", "caltech"),
-            ("webcam", "amazon"),
-            ("caltech", "dslr"),
-            ("dslr", "webcam"),
-        ],
-    },
-    "held out": {
-        _OFFICE: [("webcam", "amazon"), ("amazon", "dslr"), ("dslr", "webcam")],
-        _SURF: [
-            ("caltech", "amazon"),
-            ("amazon", "webcam"),
-            ("dslr", "caltech"),
-            ("webcam", "dslr"),
-        ],
-    },
-}
+# Each distortion takes one pair of each list, in turn. The held-out half is one pair further on.
+_PAIRS = [
+    (_OFFICE, [("amazon", "webcam"), ("dslr", "amazon"), ("webcam", "dslr")]),
+    (_SURF, [("amazon", "caltech"), ("webcam", "amazon"), ("caltech", "dslr"), ("dslr", "webcam")]),
+    (_OFFICE, [("webcam", "amazon"), ("amazon", "dslr"), ("dslr", "webcam")]),
+    (_SURF, [("caltech", "amazon"), ("amazon", "webcam"), ("dslr", "caltech"), ("webcam", "dslr")]),
+]
 _DIGIT_CASES = {
     "development": [
-        ("optdigits", "mnist5k", name)
-        for name in (
-            "target 10:1",
-            "target 100:1",
-            "two classes",
-            "inverted",
-            "20 images",
-            "five per class",
-        )
-    ],
-    "held out": [
+        ("optdigits", "mnist5k", "target 10:1"),
+        ("optdigits", "mnist5k", "target 100:1"),
+        ("optdigits", "mnist5k", "two classes"),
+        ("optdigits", "mnist5k", "inverted"),
+        ("optdigits", "mnist5k", "20 images"),
+        ("optdigits", "mnist5k", "five per class"),
         ("usps", "mnist", "recoloured"),
         ("mnist", "usps", "one class"),
         ("usps", "mnist", "source 100:1"),
@@ -51,19 +32,33 @@ _DIGIT_CASES = {
         ("mnist5k", "optdigits", "100 images"),
         ("usps", "mnist", "20% unknown"),
     ],
+    "held out": [
+        ("usps", "mnist", "target 10:1"),
+        ("mnist", "usps", "target 100:1"),
+        ("mnist5k", "optdigits", "two classes"),
+        ("mnist", "usps", "inverted"),
+        ("usps", "mnist", "100 images"),
+        ("mnist", "usps", "five per class"),
+        ("optdigits", "usps", "recoloured"),
+        ("usps", "optdigits", "one class"),
+        ("optdigits", "usps", "source 10:1"),
+        ("usps", "mnist", "a third of the classes"),
+        ("mnist", "usps", "no shift"),
+        ("mnist5k", "optdigits", "20% unknown"),
+    ],
 }
 
 
 def _cases(half: str) -> Iterator[tuple[str, str, str]]:
-    for pattern, pairs in _HALVES[half].items():
-        for number, distortion in enumerate(_ON_ANY_DATA):
+    for pattern, pairs in _PAIRS:
+        for number, distortion in enumerate(_ON_ANY_DATA, half == "held out"):
             source, target = pairs[number % len(pairs)]
             yield pattern.format(source), pattern.format(target), distortion
     yield from _DIGIT_CASES[half]
 
 
 def _cells(pairs: Pairs, base: Settings) -> Iterator[Cell]:
-    cases = [(half, *case) for half in _HALVES for case in _cases(half)]
+    cases = [(half, *case) for half in _DIGIT_CASES for case in _cases(half)]
     if pairs:
         cases = [("own", *pair, distortion) for pair in pairs for distortion in _ON_ANY_DATA]
     for half, source, target, distortion in cases:
