@@ -4,14 +4,16 @@ import numpy as np
 import torch
 
 from measure import compare, generated, timed
-from subalign.alignment.alternating import Aligner, Problem, batches, optimise
+from subalign.alignment.aligner import Aligner
+from subalign.alignment.alternating import Problem, batches, optimise
 from subalign.alignment.predictor import Linear
-from subalign.learning.losses import target_loss
+from subalign.core.rows import RowPair
 from subalign.learning.probe import fit_probe
 from subalign.settings import AlignSettings
 from subalign.subspaces.basis import fit_basis
 from subalign.subspaces.candidates import SubspacePair
 from subalign.subspaces.union import Union
+from subalign.tafe.losses import target_loss
 from subspace_fit import DIM, SIZES, WIDTH
 
 SETTINGS = AlignSettings(classifier_learning_rate=1e-5)  # below the cap for these features
@@ -37,14 +39,14 @@ def literal(problem, source_basis, target_basis):
             for tensor in (weight, bias, phi):
                 tensor.requires_grad_((tensor is phi) == (optimiser is adam))
             for _ in range(SETTINGS.steps):
-                rows = torch.from_numpy(problem.target[next(drawn)])
+                rows = torch.from_numpy(problem.rows.target[next(drawn)])
                 aligned = (rows - target_mean) @ wt @ phi @ ws.T + source_mean
                 loss = target_loss(aligned @ weight + bias, shares, 0.1, 0.1)
                 if optimiser is sgd:
                     batch = next(labelled)
-                    logits = torch.from_numpy(problem.source[batch]) @ weight + bias
+                    logits = torch.from_numpy(problem.rows.source[batch]) @ weight + bias
                     loss += torch.nn.functional.cross_entropy(
-                        logits, torch.from_numpy(problem.labels[batch])
+                        logits, torch.from_numpy(problem.rows.labels[batch])
                     )
                 else:
                     loss += (wt @ phi - ws).square().sum()
@@ -53,7 +55,7 @@ def literal(problem, source_basis, target_basis):
                 optimiser.step()
     with torch.no_grad():
         aligned = (
-            torch.from_numpy(problem.target[:512]) - target_mean
+            torch.from_numpy(problem.rows.target[:512]) - target_mean
         ) @ wt @ phi @ ws.T + source_mean
         return (aligned @ weight + bias).softmax(1).numpy()
 
@@ -64,7 +66,7 @@ def main():
     )
     bases = [fit_basis(rows, DIM) for rows in (source, target)]
     start = Linear(*fit_probe(source[:3000], labels[:3000]))
-    problem = Problem(source, labels, target, start, np.full(12, 1 / 12))
+    problem = Problem(RowPair(source, labels, target), start, np.full(12, 1 / 12))
 
     def ours():
         pair = SubspacePair(DIM, *map(Union.single, bases))
@@ -72,7 +74,7 @@ def main():
         classifier, _ = optimise(problem, aligner, "alternating", SETTINGS, 0)
         return torch.tensor(classifier(aligner.mapping()(target[:512]))).softmax(1).numpy()
 
-    ours()  # torch's first optimiser pays for imports that both sides need
+    torch.optim.SGD([torch.zeros(1)])  # the first optimiser's imports are not held against the peer
     (seconds, found), (peer, expected) = timed(ours), timed(literal, problem, *bases)
     compare("Algorithm 2", seconds, peer)
     print(f"largest difference in probability: {np.abs(found - expected).max():.1e}")

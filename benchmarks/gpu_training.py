@@ -14,8 +14,8 @@ from torchvision.datasets import ImageFolder
 from measure import compare, scratch, timed
 from subalign.core.workspace import Workspace, catalogue_folder
 from subalign.data.step import download
-from subalign.learning.losses import target_loss
 from subalign.settings import Settings
+from subalign.tafe.losses import target_loss
 from subalign.tafe.step import train_tafe
 
 BACKBONE, BATCH = "resnet50.tv_in1k", 32

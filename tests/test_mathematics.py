@@ -6,17 +6,20 @@ import torch
 from scipy import linalg, stats
 
 from subalign.alignment import closed_form
-from subalign.alignment.alternating import Aligner, Problem, batches, optimise
-from subalign.alignment.methods import fit_nearest_neighbor
+from subalign.alignment.aligner import Aligner
+from subalign.alignment.alternating import Problem, batches, optimise
+from subalign.alignment.descent import target_gradient
+from subalign.alignment.nearest_neighbor import fit_nearest_neighbor
 from subalign.alignment.predictor import Linear
+from subalign.core.rows import RowPair
 from subalign.evaluation.metrics import Predicted, calibration_error, mean_class_accuracy
-from subalign.learning.losses import class_balance, conditional_entropy
 from subalign.learning.shares import em_shares
 from subalign.settings import AlignSettings
 from subalign.subspaces.basis import Basis, fit_basis
 from subalign.subspaces.candidates import SubspacePair
 from subalign.subspaces.matching import match
 from subalign.subspaces.union import Union
+from subalign.tafe.losses import class_balance, conditional_entropy, target_loss
 
 
 def cloud(seed, count=200, width=12):
@@ -69,6 +72,34 @@ def test_losses_stay_exact_when_predictions_saturate():
     assert logits.grad.sum(0).tolist() == pytest.approx([0.5, -0.5], abs=1e-4)
 
 
+@pytest.mark.parametrize("scale", [1, 30, 200])
+@pytest.mark.parametrize("shares", [[0.5, 0.3, 0.2], [1.0, 0.0, 0.0]])
+def test_alignment_follows_the_gradient_of_the_training_loss(scale, shares):
+    logits = torch.tensor(scale * (cloud(0)[:9, :3] / 9 + [0, 1, 0]), requires_grad=True)
+    target_loss(logits, torch.tensor(shares), 0.1, 0.7).backward()
+    found = target_gradient(logits.detach().numpy(), np.array(shares), 0.1, 0.7)
+    assert found == pytest.approx(logits.grad.numpy(), abs=1e-6)
+
+
+def test_the_gradients_of_a_union_are_those_of_its_mapping():
+    def union(*seeds):
+        return Union([fit_basis(cloud(seed), 3) for seed in seeds], np.full(2, 0.5))
+
+    pair, rng = SubspacePair(3, union(0, 1), union(2, 3)), np.random.default_rng(0)
+    aligner = Aligner(pair, np.array([[1, 0.25], [0, 0.75]]), np.ones(12))
+    rows, weight, by_logit = cloud(4), rng.normal(size=(12, 4)), rng.normal(size=(200, 4))
+    groups, reduced = aligner.grouped(rows, aligner.route(rows)), aligner.in_source_bases(weight)
+    aligned, pulls = aligner.mapping()(rows), aligner.pulls(groups, by_logit)
+    assert min(len(group.rows) for group in groups) > 0
+    assert aligner.logits(groups, weight, reduced) == pytest.approx(aligned @ weight, abs=1e-3)
+    assert aligner.weight_gradient(pulls) == pytest.approx(aligned.T @ by_logit, abs=1e-2)
+    for phi, gradient in zip(aligner.phis, aligner.phi_gradients(pulls, reduced), strict=True):
+        before = aligner.mapping()(rows)
+        phi[1, 2] += 1
+        change = ((aligner.mapping()(rows) - before) @ weight * by_logit).sum()
+        assert gradient[1, 2] == pytest.approx(change, rel=1e-3)
+
+
 def test_gfk_is_the_integral_along_the_geodesic():
     source, target = fit_basis(cloud(0), 3), fit_basis(cloud(1), 3)
     start, end = source.vectors.astype(float), target.vectors.astype(float)
@@ -108,7 +139,7 @@ def test_algorithm_2_equals_the_equations_written_out(method):
     start = Linear(np.random.default_rng(0).normal(size=(12, 3)), np.zeros(3))
     settings = AlignSettings(iterations=2, steps=4, classifier_learning_rate=0.01)
     aligner = Aligner(pair, np.ones((1, 1)), source.mean(0) - target.mean(0))
-    problem = Problem(source, labels, target, start, np.full(3, 1 / 3))
+    problem = Problem(RowPair(source, labels, target), start, np.full(3, 1 / 3))
     classifier, history = optimise(problem, aligner, method, settings, 0)
 
     ws, wt = (torch.tensor(union.bases[0].vectors) for union in (pair.source, pair.target))

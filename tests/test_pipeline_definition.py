@@ -63,7 +63,16 @@ def test_dvc_sends_nothing():
 
 
 @pytest.mark.parametrize(
-    "module", ["cli", "data.step", "tafe.step", "subspaces.step", "evaluation.step"]
+    "module",
+    [
+        "cli",
+        "data.step",
+        "tafe.step",
+        "subspaces.step",
+        "alignment.step",
+        "api",
+        "evaluation.sweep",
+    ],
 )
 def test_light_steps_do_not_load_torch(module):
     script = f"import sys, subalign.{module}; print('torch' in sys.modules)"

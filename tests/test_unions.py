@@ -40,7 +40,8 @@ def test_distance_between_a_line_and_a_space_that_holds_it():
 
 @given(seeds, st.integers(1, 120), dims, st.floats(0, 1))
 def test_algorithm_1_ends_and_assigns_each_sample_once(seed, count, dim, tolerance):
-    union, members = fit_union(np.random.default_rng(seed).normal(size=(count, 10)), dim, tolerance)
+    rows = np.random.default_rng(seed).normal(size=(count, 10))
+    union, members = fit_union(rows, fit_basis(rows, dim), tolerance)
     assert len(members) == count
     assert set(members) == set(range(len(union.bases)))
     assert union.shares.sum() == pytest.approx(1)
@@ -52,7 +53,7 @@ def test_planted_subspaces_are_recovered(seed):
     planted = [Basis(np.zeros(30), axes[:, 3 * i : 3 * i + 3], np.ones(3)) for i in range(3)]
     halves = [rng.normal(size=(60, 3)) * 3.0**-i @ b.vectors.T for i, b in enumerate(planted)]
     rows = np.concatenate([part for half in halves for part in (half, -half)])
-    union, members = fit_union(rows, 3, 0.1)
+    union, members = fit_union(rows, fit_basis(rows, 3), 0.1)
     assert (members == np.repeat([0, 1, 2], 120)).all()
     assert (nearest_subspace(rows, union.bases) == members).all()
     assert max(map(grassmann_distance, union.bases, planted)) < 0.01

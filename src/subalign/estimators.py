@@ -11,9 +11,9 @@ from subalign.alignment.closed_form import Mappings, subspace_alignment
 from subalign.alignment.scores import ClusterAgreement
 from subalign.alignment.selection import adapt_target, best_alignment
 from subalign.alignment.task import Task
-from subalign.core.arrays import Indices, Mask, Matrix, sample_indices, stratified_indices
+from subalign.core.arrays import Mask, Matrix, sample_indices, stratified_indices
 from subalign.core.errors import SubalignError
-from subalign.core.rows import sample_size
+from subalign.core.rows import RowPair, RowSubset, sample_size
 from subalign.data.step import held_out
 from subalign.settings import Settings
 from subalign.subspaces.candidates import SubspacePair, fit_candidates
@@ -21,22 +21,6 @@ from subalign.subspaces.matching import match
 
 Auto = Literal["auto"]
 _ROUTED = {"sample_domain": True}
-
-
-class _Side:
-    """One domain's rows of X, without a copy of them."""
-
-    def __init__(self, rows: Matrix, mask: Mask) -> None:
-        self._rows, self._indices = rows, np.flatnonzero(mask)
-        self.shape: tuple[int, ...] = (len(self._indices), rows.shape[1])
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, index: slice | Indices, /) -> Matrix:
-        indices = self._indices[index]
-        contiguous = isinstance(index, slice) and indices[-1] - indices[0] == len(indices) - 1
-        return self._rows[indices[0] : indices[-1] + 1] if contiguous else self._rows[indices]
 
 
 class _Adapter(BaseEstimator):  # type: ignore[misc]
@@ -48,7 +32,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _sides(
         self, X: ArrayLike, y: ArrayLike | None, sample_domain: ArrayLike | None
-    ) -> tuple[_Side, _Side, NDArray[Any] | None]:
+    ) -> tuple[RowSubset, RowSubset, NDArray[Any] | None]:
         """The source, the target, and the source's labels. The target's are never looked at."""
         rows = self._checked(X, reset=True)
         if y is not None and np.shape(y) != (len(rows),):
@@ -59,7 +43,11 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
                 "sample_domain must mark source rows (positive) and target rows (negative)"
             )
         labels = None if y is None else np.asarray(y)[is_source]
-        return _Side(rows, is_source), _Side(rows, ~is_source), labels
+        return _side(rows, is_source), _side(rows, ~is_source), labels
+
+
+def _side(rows: Matrix, mask: Mask) -> RowSubset:
+    return RowSubset(rows, np.flatnonzero(mask))
 
 
 def _domains(y: ArrayLike | None, sample_domain: ArrayLike | None) -> ArrayLike | None:
@@ -78,7 +66,7 @@ def _source_rows(sample_domain: ArrayLike | None, count: int) -> Mask:
     return np.broadcast_to(domains >= 0, count)
 
 
-def _task(source: _Side, target: _Side, labels: NDArray[Any], settings: Settings) -> Task:
+def _task(source: RowSubset, target: RowSubset, labels: NDArray[Any], settings: Settings) -> Task:
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise SubalignError("the source needs at least two classes")
@@ -87,7 +75,13 @@ def _task(source: _Side, target: _Side, labels: NDArray[Any], settings: Settings
     target_rows = target[sample_indices(len(target), most, settings.seed)].astype(np.float32)
     source_rows = source[kept].astype(np.float32)
     return Task(
-        source_rows, codes[kept], held_out(codes[kept]), len(classes), target_rows, settings
+        source_rows,
+        codes[kept],
+        held_out(codes[kept]),
+        len(classes),
+        target_rows,
+        settings,
+        drawn_from=RowPair(source, codes, target),
     )
 
 
@@ -218,7 +212,7 @@ class AdaptiveClassifier(ClassifierMixin, _Adapter):  # type: ignore[misc]
         for_source = final.for_source(self.adaptation_.source_mapping)
         for mask, predictor in ((is_source, for_source), (~is_source, final)):
             if mask.any():
-                result[mask] = predictor.probabilities(_Side(rows, mask))
+                result[mask] = predictor.probabilities(_side(rows, mask))
         return result
 
     def predict(self, X: ArrayLike, sample_domain: ArrayLike | None = None) -> NDArray[Any]:

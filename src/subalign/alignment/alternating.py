@@ -1,95 +1,30 @@
-"""Algorithm 2 of the deep paper, and its ablations: the classifier and Φ, trained in turn."""
+"""Algorithm 2 of the deep paper, and its ablations: the classifier and Φ, trained in turn.
+
+The model is linear, so its gradients are written out. Loading torch would take as long as the fit.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
 
-from subalign.alignment.closed_form import closed_form_alignment
-from subalign.alignment.predictor import Linear, Mapping, Piece
+from subalign.alignment.aligner import Aligner, Pull
+from subalign.alignment.descent import Adam, MomentumSgd, label_gradient, target_gradient
+from subalign.alignment.predictor import Linear
 from subalign.core.arrays import Indices, Matrix, Vector
 from subalign.core.errors import SubalignError
-from subalign.learning.losses import target_loss
+from subalign.core.rows import RowPair
 from subalign.settings import AlignSettings
-from subalign.subspaces.candidates import SubspacePair
-from subalign.subspaces.union import nearest_subspace
 
 _BATCH = 512
 _PRIMARY_SHARE = 0.8
-_MOMENTUM = 0.9
 
 
 @dataclass(frozen=True)
 class Problem:
-    source: Matrix
-    labels: Indices
-    target: Matrix
+    rows: RowPair
     classifier: Linear
     shares: Vector  # what the class-balance loss asks for
-
-
-def _tensor(array: Matrix) -> Tensor:
-    return torch.tensor(array, dtype=torch.float32)
-
-
-class Aligner:
-    """Eq. 10 about each subspace's mean, with one Φ per matched pair.
-
-    `shift` moves the target's mean to where the source would have it.
-    """
-
-    def __init__(self, pair: SubspacePair, to_source: Matrix, shift: Vector) -> None:
-        self._targets = pair.target.bases
-        self._shift = shift
-        self._links = [(int(s), int(t), float(to_source[s, t])) for s, t in np.argwhere(to_source)]
-        self._ws = [_tensor(basis.vectors) for basis in pair.source.bases]
-        self._wt = [_tensor(basis.vectors) for basis in self._targets]
-        self._starts = [
-            _tensor(closed_form_alignment(pair.source.bases[s], self._targets[t]))
-            for s, t, _ in self._links
-        ]
-        self.phis = [start.clone() for start in self._starts]
-
-    def route(self, target: Matrix) -> Indices:
-        single = len(self._targets) == 1
-        return np.zeros(len(target), int) if single else nearest_subspace(target, self._targets)
-
-    def logits(self, rows: Tensor, routes: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        """The classifier on Z Wt Φ Wsᵀ, multiplied from the right: no product is wider than it."""
-        logits = torch.zeros(len(rows), len(bias))
-        for t, basis in enumerate(self._targets):
-            folded = self._wt[t] @ self._transform(t, weight)
-            offset = _tensor(basis.mean + self._shift) @ weight - _tensor(basis.mean) @ folded
-            logits = torch.where((routes == t)[:, None], rows @ folded + offset, logits)
-        return logits + bias
-
-    def _transform(self, target: int, then: Tensor | None = None) -> Tensor:
-        parts = [
-            share * (phi @ (self._ws[s].T if then is None else self._ws[s].T @ then))
-            for (s, t, share), phi in zip(self._links, self.phis, strict=True)
-            if t == target
-        ]
-        return torch.stack(parts).sum(0)
-
-    def add_cost_gradient(self) -> None:
-        """‖Wt Φ − Ws‖² (eq. 6) is ‖Φ − Φ*‖² plus a constant, as Wt is orthonormal."""
-        for phi, start in zip(self.phis, self._starts, strict=True):
-            assert phi.grad is not None
-            phi.grad.add_(phi.detach() - start, alpha=2)
-
-    def mapping(self) -> Mapping:
-        return Mapping(
-            [
-                Piece(b.mean, b.vectors, self._transform(t).detach().numpy(), b.mean + self._shift)
-                for t, b in enumerate(self._targets)
-            ]
-        )
-
-    def snapshot(self) -> list[Matrix]:
-        return [phi.detach().numpy().copy() for phi in self.phis]
 
 
 def batches(count: int, seed: int) -> tuple[Iterator[Indices], Iterator[Indices]]:
@@ -104,51 +39,72 @@ def batches(count: int, seed: int) -> tuple[Iterator[Indices], Iterator[Indices]
     return draw(order[:cut]), draw(order[cut:] if cut < count else order)
 
 
+class _Descent:
+    def __init__(self, problem: Problem, aligner: Aligner | None, settings: AlignSettings) -> None:
+        self._rows, self._shares = problem.rows, problem.shares
+        self._aligner, self._settings = aligner, settings
+        self.weight = np.array(problem.classifier.weight, np.float32, order="C")
+        self.bias = np.array(problem.classifier.bias, np.float32)
+        # The paper's rate suits network features. On larger ones it would diverge.
+        stable_rate = 1 / max(float(np.square(self._rows.source[:_BATCH]).sum(1).mean()), 1e-30)
+        rate = min(settings.classifier_learning_rate, stable_rate)
+        self._sgd = MomentumSgd([self.weight, self.bias], rate)
+        self._adam = Adam(aligner.phis if aligner else [], settings.phi_learning_rate)
+        self._routes = np.full(len(self._rows.target), -1)
+        self._reduced = aligner.in_source_bases(self.weight) if aligner else []
+
+    def step_classifier(self, labelled: Indices, unlabelled: Indices, with_phi: bool) -> None:
+        """Eq. 5."""
+        source = np.asarray(self._rows.source[labelled], np.float32)
+        by_logit = label_gradient(source @ self.weight + self.bias, self._rows.labels[labelled])
+        by_weight, by_bias = source.T @ by_logit, by_logit.sum(0)
+        if self._aligner:
+            by_logit, pulls = self._through_aligner(self._aligner, unlabelled)
+            by_weight += self._aligner.weight_gradient(pulls)
+            if with_phi:
+                self._adam.step(self._aligner.phi_gradients(pulls, self._reduced))
+        else:
+            target = np.asarray(self._rows.target[unlabelled], np.float32)
+            by_logit = self._target_gradient(target @ self.weight)
+            by_weight += target.T @ by_logit
+        self._sgd.step([by_weight, by_bias + by_logit.sum(0)])
+        self._reduced = self._aligner.in_source_bases(self.weight) if self._aligner else []
+
+    def step_phi(self, aligner: Aligner, unlabelled: Indices) -> None:
+        """Eq. 11."""
+        _, pulls = self._through_aligner(aligner, unlabelled)
+        self._adam.step(aligner.phi_gradients(pulls, self._reduced))
+
+    def _through_aligner(self, aligner: Aligner, batch: Indices) -> tuple[Matrix, list[Pull]]:
+        rows = np.asarray(self._rows.target[batch], np.float32)
+        if (self._routes[batch] < 0).any():
+            self._routes[batch] = aligner.route(rows)
+        groups = aligner.grouped(rows, self._routes[batch])
+        by_logit = self._target_gradient(aligner.logits(groups, self.weight, self._reduced))
+        return by_logit, aligner.pulls(groups, by_logit)
+
+    def _target_gradient(self, logits: Matrix) -> Matrix:
+        weights = self._settings.entropy_weight, self._settings.balance_weight
+        return target_gradient(logits + self.bias, self._shares, *weights)
+
+
 def optimise(
     problem: Problem, aligner: Aligner | None, method: str, settings: AlignSettings, seed: int
 ) -> tuple[Linear, list[list[Matrix]]]:
     """The refined classifier, and each Φ at the start and after every iteration."""
-    weight, bias = _tensor(problem.classifier.weight), _tensor(problem.classifier.bias)
-    phis = aligner.phis if aligner else []
-    routes = torch.from_numpy(aligner.route(problem.target)) if aligner else None
-    shares = _tensor(problem.shares)
-    source_batches, _ = batches(len(problem.source), seed)
-    primary_batches, auxiliary_batches = batches(len(problem.target), seed + 1)
-    # The paper's rate suits network features. On larger ones it would diverge.
-    stable_rate = 1 / max(float(np.square(problem.source[:_BATCH]).sum(1).mean()), 1e-30)
-    rate = min(settings.classifier_learning_rate, stable_rate)
-    sgd = torch.optim.SGD([weight, bias], rate, _MOMENTUM)
-    adam = torch.optim.Adam(phis, settings.phi_learning_rate, fused=True) if phis else None
-
-    def step(batch: Indices, train_classifier: bool, train_phi: bool) -> None:
-        for tensor in (weight, bias):
-            tensor.requires_grad_(train_classifier).grad = None
-        for phi in phis:
-            phi.requires_grad_(train_phi).grad = None
-        rows = torch.from_numpy(problem.target[batch])
-        if aligner and routes is not None:
-            logits = aligner.logits(rows, routes[batch], weight, bias)
-        else:
-            logits = rows @ weight + bias
-        loss = target_loss(logits, shares, settings.entropy_weight, settings.balance_weight)
-        if train_classifier:  # eq. 5; without this term and with the alignment cost, eq. 11
-            labelled = next(source_batches)
-            logits = torch.from_numpy(problem.source[labelled]) @ weight + bias
-            loss = loss + cross_entropy(logits, torch.from_numpy(problem.labels[labelled]))
-        if not loss.isfinite():
-            raise SubalignError("the alignment loss is not finite; lower align's learning rates")
-        loss.backward()
-        if train_classifier:
-            sgd.step()
-        if train_phi and aligner and adam:
-            aligner.add_cost_gradient()
-            adam.step()
-
+    descent = _Descent(problem, aligner, settings)
+    labelled, _ = batches(len(problem.rows.source), seed)
+    primary, auxiliary = batches(len(problem.rows.target), seed + 1)
     history = [aligner.snapshot()] if aligner else []
     for _ in range(settings.iterations):
-        for _ in range(settings.steps):
-            step(next(primary_batches), True, method == "joint")
-        for _ in range(settings.steps if method == "alternating" else 0):
-            step(next(auxiliary_batches), False, True)
-        history += [aligner.snapshot()] if aligner else []
-    return Linear(weight.detach().numpy(), bias.detach().numpy()), history
+        with np.errstate(all="ignore"):
+            for _ in range(settings.steps):
+                descent.step_classifier(next(labelled), next(primary), method == "joint")
+            if aligner and method == "alternating":
+                for _ in range(settings.steps):
+                    descent.step_phi(aligner, next(auxiliary))
+        phis = aligner.snapshot() if aligner else []
+        if not all(np.isfinite(array).all() for array in (descent.weight, *phis)):
+            raise SubalignError("the alignment loss is not finite; lower align's learning rates")
+        history += [phis] if aligner else []
+    return Linear(descent.weight, descent.bias), history

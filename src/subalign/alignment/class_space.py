@@ -10,18 +10,23 @@ from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
 from subalign.subspaces.basis import fit_basis
 
 _DIMS = (128, 256, 512)
-NEIGHBOUR_DIM = 256
+_NEIGHBOUR_DIM = 256
 _RIDGE = 0.1
 _NEIGHBOURS = 8
 _NEIGHBOUR_WEIGHT = 0.2
 _MOST_FOR_COMPONENTS = 10_000
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 256
+
+
+def class_sums(rows: Matrix, labels: Indices, class_count: int) -> Matrix:
+    ones = np.ones(len(labels), rows.dtype)
+    members = sparse.csr_array((ones, (labels, np.arange(len(labels)))), (class_count, len(labels)))
+    return np.asarray(members @ rows)
 
 
 def class_means(rows: Matrix, labels: Indices, class_count: int) -> Matrix:
-    ones = np.ones(len(labels), rows.dtype)
-    members = sparse.csr_array((ones, (labels, np.arange(len(labels)))), (class_count, len(labels)))
-    return np.asarray(members @ rows / np.maximum(members.sum(1), 1)[:, None])
+    sizes = np.maximum(np.bincount(labels, minlength=class_count), 1).astype(rows.dtype)
+    return class_sums(rows, labels, class_count) / sizes[:, None]
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class ClassSpace:
     labels: Indices
     class_count: int
     target: Matrix
+    nearest: Indices  # each target row's nearest others, the closest first
     neighbours: sparse.csr_array  # averages each target row with its mutual nearest neighbours
 
     @classmethod
@@ -47,8 +53,9 @@ class ClassSpace:
         )
         embedded = embedding(target)
         count = min(_NEIGHBOURS, max(1, len(target) // class_count))
-        graph = _mutual_neighbours(unit_rows(embedded[:, :NEIGHBOUR_DIM]), count)
-        return cls(embedding, embedding(source), labels, class_count, embedded, graph)
+        nearest = nearest_rows(unit_rows(embedded[:, :_NEIGHBOUR_DIM]), _NEIGHBOURS)
+        graph = _mutual_neighbours(nearest[:, :count])
+        return cls(embedding, embedding(source), labels, class_count, embedded, nearest, graph)
 
     def smoothed(self, target: Matrix) -> Matrix:
         return np.asarray(self.neighbours @ unit_rows(target))
@@ -77,17 +84,26 @@ class ClassSpace:
 
 
 def nearest_rows(rows: Matrix, count: int) -> Indices:
-    """For each row, the `count` others with the largest inner product."""
+    """For each row, the `count` others with the largest inner product, in that order."""
     count, found = max(1, min(count, len(rows) - 1)), []
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         similarity = rows[start : start + _ROWS_AT_ONCE] @ rows.T
         np.fill_diagonal(similarity[:, start:], -np.inf)
-        found.append(np.argpartition(similarity, -count, 1)[:, -count:].copy())
+        found.append(_largest(similarity, count))
     return np.concatenate(found)
 
 
-def _mutual_neighbours(rows: Matrix, count: int) -> sparse.csr_array:
-    nearest, size = nearest_rows(rows, count), len(rows)
+def _largest(values: Matrix, count: int) -> Indices:
+    """For so few, repeated `argmax` is several times quicker than `argpartition`."""
+    columns, every = [], np.arange(len(values))
+    for _ in range(count):
+        columns.append(values.argmax(1))
+        values[every, columns[-1]] = -np.inf
+    return np.stack(columns, 1)
+
+
+def _mutual_neighbours(nearest: Indices) -> sparse.csr_array:
+    size = len(nearest)
     starts = np.arange(0, nearest.size + 1, nearest.shape[1])
     links = sparse.csr_array((np.ones(nearest.size, "f4"), nearest.ravel(), starts), (size, size))
     weights = _NEIGHBOUR_WEIGHT * links.multiply(links.T) + sparse.eye_array(size, dtype="f4")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subalign.alignment.class_space import NEIGHBOUR_DIM, nearest_rows
+from subalign.alignment.class_space import nearest_rows
 from subalign.alignment.methods import Alignment
 from subalign.alignment.predictor import Predictor
 from subalign.alignment.task import Task
@@ -63,8 +63,7 @@ def objection(
 
 
 def _neighbour_agreement(task: Task, labels: Indices) -> float:
-    nearest = nearest_rows(unit_rows(task.space.target[:, :NEIGHBOUR_DIM]), 3)
-    return float((labels[nearest] == labels[:, None]).mean())
+    return float((labels[task.space.nearest[:, :3]] == labels[:, None]).mean())
 
 
 def _domains_mix(task: Task) -> bool:

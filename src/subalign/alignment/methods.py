@@ -3,21 +3,21 @@
 from dataclasses import dataclass, field
 from typing import get_args
 
-import numpy as np
-
 from subalign.alignment import closed_form
+from subalign.alignment.aligner import Aligner
+from subalign.alignment.alternating import Problem, optimise
+from subalign.alignment.nearest_neighbor import fit_nearest_neighbor
 from subalign.alignment.predictor import Linear, Mapping, NearestNeighbor, Piece, Predictor
 from subalign.alignment.task import Task
-from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
+from subalign.core.arrays import Matrix
 from subalign.learning.probe import fit_probe
-from subalign.settings import AlignSettings, ClosedForm
+from subalign.settings import ClosedForm
 from subalign.subspaces.candidates import SubspacePair
 from subalign.subspaces.matching import Matching, match
 from subalign.subspaces.union import Union
 
 CLOSED_FORMS = get_args(ClosedForm)
 WITHOUT_SUBSPACES = ("none", "primary_only", "coral")
-_TEMPERATURE_SAMPLE = 500
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Alignment:
 
 
 def align_once(task: Task, method: str, pair: SubspacePair, seed: int) -> Alignment:
-    settings = task.settings.align
+    settings, whole = task.settings.align, task.whole
     matching = match(pair.source, pair.target, task.settings.matching)
     source_mapping, mapping = Mapping(), Mapping()
     linear: Linear | None = None
@@ -41,14 +41,10 @@ def align_once(task: Task, method: str, pair: SubspacePair, seed: int) -> Alignm
     elif method == "none":
         linear = task.classifier if settings.classifier == "linear" else None
     else:
-        from subalign.alignment.alternating import Aligner, Problem, optimise
-
         aligner = (
             None if method == "primary_only" else Aligner(pair, matching.to_source, task.shift)
         )
-        problem = Problem(
-            task.source, task.labels, task.target, task.classifier, task.shares.estimate
-        )
+        problem = Problem(whole, task.classifier, task.shares.estimate)
         linear, history = optimise(problem, aligner, method, settings, seed)
         mapping = aligner.mapping() if aligner else mapping
         if aligner and settings.classifier == "nearest_neighbor":
@@ -56,7 +52,7 @@ def align_once(task: Task, method: str, pair: SubspacePair, seed: int) -> Alignm
 
     classifier: Linear | NearestNeighbor
     if settings.classifier == "nearest_neighbor":
-        classifier = fit_nearest_neighbor(source_mapping(task.source), task.labels, settings)
+        classifier = fit_nearest_neighbor(whole.source, whole.labels, settings, source_mapping)
     else:
         classifier = linear or Linear(*fit_probe(source_mapping(task.source), task.labels))
     return Alignment(
@@ -76,18 +72,3 @@ def _closed_form(
 
 def _onto(union: Union) -> Mapping:
     return Mapping([Piece(b.mean, b.vectors, b.vectors.T, b.mean) for b in union.bases])
-
-
-def fit_nearest_neighbor(rows: Matrix, labels: Indices, settings: AlignSettings) -> NearestNeighbor:
-    """Its temperature is a quarter of the usual squared distance between source neighbours."""
-    mean = rows.mean(0)
-    samples = (rows - mean)[np.argsort(labels, kind="stable")].astype(np.float32)
-    cosine = settings.neighbor_metric == "cosine"
-    samples = unit_rows(samples) if cosine else samples
-    probes = sample_indices(len(samples), _TEMPERATURE_SAMPLE, 0)
-    lengths = (samples**2).sum(1)
-    squared = lengths[probes, None] - 2 * samples[probes] @ samples.T + lengths
-    squared[np.arange(len(probes)), probes] = np.inf
-    temperature = max(float(np.median(squared.min(1))) / 4, float(lengths.mean()) * 1e-3, 1e-30)
-    bounds = [0, *np.cumsum(np.bincount(labels)).tolist()]
-    return NearestNeighbor(mean, samples, bounds, temperature, cosine)

@@ -11,6 +11,7 @@ from subalign.core.arrays import Matrix, Vector, reconstruction_error, unit_rows
 from subalign.core.rows import Rows
 
 _ROWS_AT_ONCE = 1024
+_SAMPLES_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,12 @@ class NearestNeighbor:
 
     def __call__(self, rows: Any, xp: Any = np) -> Any:
         rows = unit_rows(rows - self.mean) if self.cosine else rows - self.mean
-        closeness = 2 * rows @ self.samples.T - (self.samples**2).sum(1)
-        best = [xp.amax(closeness[:, start:stop], 1) for start, stop in pairwise(self.bounds)]
+        best = []
+        for start, stop in pairwise(self.bounds):
+            edges = [*range(start, stop, _SAMPLES_AT_ONCE), stop]
+            blocks = (self.samples[first:last] for first, last in pairwise(edges))
+            closest = [xp.amax(2 * rows @ block.T - (block**2).sum(1), 1) for block in blocks]
+            best.append(xp.amax(xp.stack(closest), 0))
         return xp.stack(best, 1) / self.temperature
 
 

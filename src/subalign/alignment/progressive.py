@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from subalign.alignment.methods import fit_nearest_neighbor
+from subalign.alignment.nearest_neighbor import fit_nearest_neighbor
 from subalign.alignment.predictor import Adaptation, Linear, Predictor
 from subalign.alignment.selection import Baseline, adapt_target
 from subalign.alignment.task import Task
 from subalign.core.arrays import Indices, Mask, Matrix, sample_indices, stratified_indices
 from subalign.core.domains import StoredDomain
-from subalign.core.rows import sample_size
+from subalign.core.rows import RowPair, sample_size
 from subalign.core.storage import read_arrays
 from subalign.settings import Settings
 from subalign.subspaces.candidates import SubspacePair, fit_candidates
@@ -40,7 +40,8 @@ def first_task(
 ) -> Task:
     rows = _source_sample(source, settings.seed)
     pool = Pool(source.features[rows], source.labels[rows], source.held_out[rows])
-    return _task(pool, target, _trained_classifier(tafe, TAFE), settings)
+    task = _task(pool, target, _trained_classifier(tafe, TAFE), settings)
+    return replace(task, drawn_from=RowPair(source.features, source.labels, target.features))
 
 
 def adapt_first(
@@ -53,13 +54,13 @@ def adapt_first(
     task, baseline = first_task(source, target, tafe, settings), None
     classifier = _trained_classifier(tafe, SOURCE_ONLY)
     if classifier:
-        rows = source.features_of(source_only_network=True)[_source_sample(source, settings.seed)]
+        every_row = source.features_of(source_only_network=True)
+        rows = every_row[_source_sample(source, settings.seed)]
         predictor = scored = Predictor(classifier, source_only_network=True)
         if settings.align.classifier == "nearest_neighbor":
             seen = ~task.held_out
-            predictor = replace(
-                predictor, classifier=fit_nearest_neighbor(rows, task.labels, settings.align)
-            )
+            neighbor = fit_nearest_neighbor(every_row, source.labels, settings.align)
+            predictor = replace(predictor, classifier=neighbor)
             scored = Predictor(fit_nearest_neighbor(rows[seen], task.labels[seen], settings.align))
         correct = scored.logits(rows[task.held_out]).argmax(1) == task.labels[task.held_out]
         baseline = Baseline(predictor, _rows_for(predictor, target, settings), correct)
@@ -91,7 +92,10 @@ def _trained_classifier(tafe: SavedTafe, network: str) -> Linear | None:
 def _task(pool: Pool, target: StoredDomain, classifier: Linear | None, settings: Settings) -> Task:
     rows = target.features[_target_sample(target, settings.seed)]
     classes = int(pool.labels.max()) + 1
-    return Task(pool.features, pool.labels, pool.held_out, classes, rows, settings, classifier)
+    whole = RowPair(pool.features, pool.labels, target.features)
+    return Task(
+        pool.features, pool.labels, pool.held_out, classes, rows, settings, classifier, whole
+    )
 
 
 def _rows_for(predictor: Predictor, target: StoredDomain, settings: Settings) -> Matrix:

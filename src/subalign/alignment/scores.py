@@ -8,8 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_mutual_info_score
 
 from subalign.alignment.class_space import nearest_rows
+from subalign.alignment.predictor import Predictor
 from subalign.alignment.task import Task
-from subalign.core.arrays import Matrix, sample_indices, unit_rows
+from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
 from subalign.learning.shares import effective_classes
 from subalign.subspaces.basis import fit_basis
 
@@ -27,7 +28,7 @@ class ClusterAgreement:
 
     def __init__(self, task: Task) -> None:
         self._sample = sample_indices(len(task.target), _SAMPLE, task.settings.seed)
-        rows = task.target[self._sample]
+        self._rows = rows = task.target[self._sample]
         basis = fit_basis(rows, _COMPONENTS)
         rows = rows - basis.mean
         count = min(max(round(effective_classes(task.shares.trusted)), 2), max(len(rows) // 2, 1))
@@ -40,7 +41,13 @@ class ClusterAgreement:
         )
 
     def __call__(self, probabilities: Matrix) -> float:
-        labels = probabilities[self._sample].argmax(1)
+        """The score of predictions on every row of the task's target."""
+        return self._score(probabilities[self._sample].argmax(1))
+
+    def of(self, predictor: Predictor) -> float:
+        return self._score(predictor.probabilities(self._rows).argmax(1))
+
+    def _score(self, labels: Indices) -> float:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
             with_clusters = adjusted_mutual_info_score(self._clusters, labels)

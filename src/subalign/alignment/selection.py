@@ -54,7 +54,8 @@ def adapt_target(
     best, considered = aligned, [source_only, unaligned, aligned]
     if _wants_self_training(task):
         start = alignment or plain
-        refined = replace(start.predictor, self_trained=self_train(task.space, task.shares))
+        head = self_train(task.space, task.shares, task.whole if task.is_sampled else None)
+        refined = replace(start.predictor, self_trained=head)
         considered.append(candidate("self_trained", refined, start))
         # On a target of few classes the score cannot judge, and the class prior is what helps.
         required = settings.align.self_training is True or task.shares.skew
@@ -109,7 +110,7 @@ def best_alignment(
     best, best_score, rows = None, -1.0, []
     for method, pair in _choices(task.settings, pairs):
         alignment = align_once(task, method, pair, task.settings.seed)
-        value = score(alignment.predictor.probabilities(task.target))
+        value = score.of(alignment.predictor)
         rows.append({**describe_choice(method, pair), "score": value})
         if value > best_score:
             best, best_score = alignment, value

@@ -9,12 +9,15 @@ from subalign.alignment.class_space import ClassSpace, class_means
 from subalign.alignment.predictor import Linear
 from subalign.alignment.target_shares import TargetShares, estimate_shares
 from subalign.core.arrays import Indices, Mask, Matrix, Vector
+from subalign.core.rows import RowPair
 from subalign.learning.probe import fit_probe
 from subalign.settings import Settings
 
 
 @dataclass(frozen=True)
 class Task:
+    """`source` and `target` are in memory: of a large domain, they are a sample."""
+
     source: Matrix
     labels: Indices
     held_out: Mask  # source rows that no network was trained on
@@ -22,6 +25,21 @@ class Task:
     target: Matrix
     settings: Settings
     trained_classifier: Linear | None = None  # the TAFE's own, if it was trained
+    drawn_from: RowPair | None = None
+
+    @cached_property
+    def whole(self) -> RowPair:
+        """Every row: those in memory, unless they are only a sample."""
+        held, full = RowPair(self.source, self.labels, self.target), self.drawn_from
+        if full is None or len(full.source) + len(full.target) == len(held.source) + len(
+            held.target
+        ):
+            return held
+        return full
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.whole is self.drawn_from
 
     @cached_property
     def classifier(self) -> Linear:
@@ -49,7 +67,11 @@ class Task:
         """The same task, on which a method can be scored by the held-out source rows."""
         keep = ~self.held_out
         task = replace(
-            self, source=self.source[keep], labels=self.labels[keep], held_out=self.held_out[keep]
+            self,
+            source=self.source[keep],
+            labels=self.labels[keep],
+            held_out=self.held_out[keep],
+            drawn_from=None,
         )
         if "space" in vars(self):  # the embedding and the neighbours use no labels
             vars(task)["space"] = replace(

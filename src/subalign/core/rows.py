@@ -1,6 +1,7 @@
 """Feature matrices read and written in chunks, so that memory does not grow with their length."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -28,7 +29,7 @@ def chunk_length(width: int) -> int:
 
 
 def sample_size(width: int) -> int:
-    """How many rows of a domain the iterative methods hold in memory."""
+    """How many rows of a domain are held in memory for the work that passes over them often."""
     return min(20_000, 2**26 // width)
 
 
@@ -36,6 +37,34 @@ def chunks(rows: Rows) -> Iterator[Matrix]:
     length = chunk_length(rows.shape[1])
     for start in range(0, len(rows), length):
         yield rows[start : start + length]
+
+
+@dataclass(frozen=True)
+class RowPair:
+    """A labelled source and its target."""
+
+    source: Rows
+    labels: Indices
+    target: Rows
+
+
+class RowSubset:
+    """Some rows of a matrix, in rising order, without a copy of them."""
+
+    def __init__(self, rows: Rows, indices: Indices) -> None:
+        self._rows, self._indices = rows, indices
+        self.shape: tuple[int, ...] = (len(indices), rows.shape[1])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: slice | Indices, /) -> Matrix:
+        indices = self._indices[index]
+        if isinstance(index, slice) and len(indices):
+            first, stop = int(indices[0]), int(indices[-1]) + 1
+            if stop - first == len(indices):
+                return self._rows[first:stop]
+        return self._rows[indices]
 
 
 class RowFile:

@@ -58,9 +58,7 @@ def match_target(
     unknown = [name for name in found if class_key(name) not in known | _NO_LABEL]
     shared = [name for name in found if class_key(name) in known]
     refuse_shifted_numbering(origin, [*shared, *unknown], classes)
-    if not classes:  # the source has a fault of its own, which is about to be reported
-        unknown = []
-    elif unknown and not shared:
+    if unknown and not shared:
         say(f"{origin}: no label names a source class, so it is treated as unlabelled")
         unknown = []
     elif unknown:
@@ -71,7 +69,7 @@ def match_target(
 def refuse_shifted_numbering(origin: str, found: Sequence[str], classes: Sequence[str]) -> None:
     from_zero = {str(i) for i in range(len(classes))}
     from_one = {str(i + 1) for i in range(len(classes))}
-    if classes and (set(classes), set(found)) in ((from_zero, from_one), (from_one, from_zero)):
+    if (set(classes), set(found)) in ((from_zero, from_one), (from_one, from_zero)):
         raise SubalignError(
             f"{origin}: one domain counts its labels from 0 and the other from 1. "
             "Classes are matched by name, so number both alike"

@@ -45,9 +45,14 @@ def download(workspace: Workspace, settings: Settings, opener: Opener | None = N
         # Every domain is checked before any fault is raised, so that one run names them all.
         with _noting(faults):
             schema, skipped = _store_source(source, folders.source, settings)
+        has_source = not faults
         for number, name in enumerate([data.target, *data.later_targets]):
             with _noting(faults):
-                target = store_target(read(name, schema), folders.target(number), schema, settings)
+                domain, folder = read(name, schema), folders.target(number)
+                if not has_source:
+                    _stage(domain, folder, settings)
+                    continue
+                target = store_target(domain, folder, schema, settings)
                 replace(target, skipped=skipped + target.skipped).save(answers / str(number))
             skipped = []
         if faults:

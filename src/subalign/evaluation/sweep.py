@@ -1,6 +1,7 @@
 """Accuracy against subspace dimension (deep paper, Fig. 7), before self-training."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,7 +33,7 @@ _SCORED_SAMPLE = 5000
 def sweep_dimensions(workspace: Workspace, settings: Settings) -> None:
     model, features = load(workspace.model), workspace.features
     source, target = StoredDomain(features.source), StoredDomain(features.target())
-    task = first_task(source, target, model.tafe, model.settings)
+    task = replace(first_task(source, target, model.tafe, model.settings), drawn_from=None)
     method = model.targets[0].record["alignment"]["method"]
     method = "alternating" if method in WITHOUT_SUBSPACES else method
     measure, score = _scorer(task, *scored_target(workspace, model, 0))
@@ -94,8 +95,7 @@ def _scorer(
 ) -> tuple[str, Callable[[Predictor], float]]:
     known = np.flatnonzero(answers.labels >= 0)
     if not len(known):
-        agreement = ClusterAgreement(task)
-        return "label-free score", lambda predictor: agreement(predictor.probabilities(task.target))
+        return "label-free score", ClusterAgreement(task).of
     known = known[stratified_indices(answers.labels[known], _SCORED_SAMPLE, 0)]
     rows, truth = scored.features[known], answers.labels[known]
     return "accuracy", lambda predictor: accuracy(predictor.probabilities(rows).argmax(1), truth)

@@ -1,1 +1,1 @@
-"""Losses and estimates that both TAFE training and alignment use."""
+"""The probe and the estimates that both TAFE training and alignment use."""

@@ -5,11 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from subalign.core.arrays import Matrix, sample_indices
 from subalign.core.errors import SubalignError
-from subalign.core.rows import Rows, sample_size
+from subalign.core.rows import Rows
 from subalign.settings import Settings
-from subalign.subspaces.basis import fit_basis, largest_dim
+from subalign.subspaces.basis import Basis, fit_basis, largest_dim
 from subalign.subspaces.union import Union, errors, fit_union
 
 DEEP_PAPER_DIM = 800
@@ -49,12 +48,12 @@ def fit_pairs(
         dims = sorted({min(dim, source_basis.rank, target_basis.rank) for dim in dims})
     pairs = []
     for dim in dims:
-        singles = [Union.single(basis.truncated(dim)) for basis in (source_basis, target_basis)]
+        singles = source_basis.truncated(dim), target_basis.truncated(dim)
         if wanted.kind == "single":
-            pairs.append(SubspacePair(dim, *singles))
+            pairs.append(SubspacePair(dim, *map(Union.single, singles)))
             continue
-        sources = _unions(_sample(source, settings.seed), singles[0], wanted.source_tolerance)
-        targets = _unions(_sample(target, settings.seed), singles[1], wanted.target_tolerance)
+        sources = _unions(source, singles[0], wanted.source_tolerance)
+        targets = _unions(target, singles[1], wanted.target_tolerance)
         every = [SubspacePair(dim, *unions) for unions in product(sources, targets)]
         # A target subspace with no source subspace of its own has no labelled samples in it.
         pairs += [
@@ -73,14 +72,9 @@ def _dims(class_count: int, settings: Settings) -> list[int]:
     return dims[:2] if multi else dims
 
 
-def _sample(rows: Rows, seed: int) -> Matrix:
-    return rows[sample_indices(len(rows), sample_size(rows.shape[1]), seed)]
-
-
-def _unions(rows: Matrix, single: Union, tolerance: float | str) -> list[Union]:
-    basis = single.bases[0]
+def _unions(rows: Rows, single: Basis, tolerance: float | str) -> list[Union]:
     if not isinstance(tolerance, str):
-        return [fit_union(rows, basis.dim, tolerance)[0]]
-    quantiles = np.quantile(errors(rows, basis), _INLIER_SHARES)
-    unions = [fit_union(rows, basis.dim, float(quantile))[0] for quantile in quantiles]
-    return [single, *(union for union in unions if len(union.bases) > 1)]
+        return [fit_union(rows, single, tolerance)[0]]
+    quantiles = np.quantile(errors(rows, single), _INLIER_SHARES)
+    unions = [fit_union(rows, single, float(quantile))[0] for quantile in quantiles]
+    return [Union.single(single), *(union for union in unions if len(union.bases) > 1)]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subalign.core.arrays import Indices, Matrix, Vector, reconstruction_error
+from subalign.core.arrays import Indices, Vector, reconstruction_error
+from subalign.core.rows import Rows, RowSubset, chunks
 from subalign.subspaces.basis import Basis, fit_basis
 
 MOST_SUBSPACES = 16
@@ -22,28 +23,36 @@ class Union:
         return cls([basis], np.ones(1))
 
 
-def errors(rows: Matrix, basis: Basis) -> Vector:
-    return np.asarray(reconstruction_error(rows, basis.mean, basis.vectors))
+def errors(rows: Rows, basis: Basis) -> Vector:
+    mean = basis.mean.astype(np.float32)
+    return np.concatenate([reconstruction_error(c, mean, basis.vectors) for c in chunks(rows)])
 
 
-def nearest_subspace(rows: Matrix, bases: Sequence[Basis]) -> Indices:
+def nearest_subspace(rows: Rows, bases: Sequence[Basis]) -> Indices:
     return np.asarray(np.argmin([errors(rows, basis) for basis in bases], 0))
 
 
-def fit_union(rows: Matrix, dim: int, tolerance: float) -> tuple[Union, Indices]:
-    """The subspaces, all through the domain's mean, and the one that each row belongs to."""
-    mean = rows.mean(0, dtype=np.float64)
-    bases: list[Basis] = []
+def fit_union(rows: Rows, first: Basis, tolerance: float) -> tuple[Union, Indices]:
+    """The subspaces, and the one that each row belongs to.
+
+    `first` is fitted to all the rows. Every subspace has its dimension and passes through its mean.
+    """
+    dim, bases = first.dim, list[Basis]()
     members = np.full(len(rows), -1)
     remaining = np.arange(len(rows))
+
+    def fitted(indices: Indices) -> Basis:
+        return fit_basis(RowSubset(rows, indices), dim, first.mean)
+
     while not bases or len(remaining) > dim:
-        basis = fit_basis(rows[remaining], dim, mean)
-        fits = errors(rows[remaining], basis) < tolerance
+        basis = fitted(remaining) if bases else first
+        fits = errors(RowSubset(rows, remaining), basis) < tolerance
         # With too few inliers to refit, the paper's loop would repeat for ever.
         if fits.sum() <= dim or len(bases) == MOST_SUBSPACES - 1:
             fits[:] = True
         members[remaining[fits]] = len(bases)
-        bases.append(basis if fits.all() else fit_basis(rows[remaining[fits]], dim, mean))
+        bases.append(basis if fits.all() else fitted(remaining[fits]))
         remaining = remaining[~fits]
-    members[remaining] = nearest_subspace(rows[remaining], bases)
+    if len(remaining):
+        members[remaining] = nearest_subspace(rows[remaining], bases)
     return Union(bases, np.bincount(members) / len(rows), tolerance), members

@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from subalign.core.domains import StoredDomain
-from subalign.learning.losses import target_loss
 from subalign.tafe import distributed
 from subalign.tafe.augment import Augmenter
 from subalign.tafe.batches import TrainingImages
 from subalign.tafe.learner import Learner
+from subalign.tafe.losses import target_loss
 from subalign.tafe.recipe import Recipe
 from subalign.tafe.spec import NetworkSpec
 

@@ -42,16 +42,13 @@ def review(learner: Learner, objective: Objective, watch: State, step: int) -> S
     uneven = unevenness(counted.numpy())
     if "on_trial" in watch and uneven > _NEARLY_EQUAL:
         learner.restore(section(watch, "good"))
-        return {
-            "shares": watch["on_trial"],
-            "seen": watch["seen"],
-            **nested("good", learner.state()),
-        }
+        before = {key: value for key, value in watch.items() if key != "on_trial"}
+        return before | {"shares": watch["on_trial"]}
 
     following = {"shares": equal, "seen": seen, **nested("good", learner.state())}
     if not recipe.estimates_shares or uneven <= _NEARLY_EQUAL:
         return following
-    if "seen" not in watch and uneven <= _VERY_UNEVEN and not _is_small(learner, objective):
+    if "seen" not in watch and _can_be_balanced(labels, objective, classes):
         relabelled = _on_target(learner, objective, step, disturbed=True).argmax(1) != labels
         if uneven < _UNEVENNESS_FROM_ERRORS * relabelled.float().mean() ** 2:
             return following | {"on_trial": counted}
@@ -65,14 +62,14 @@ def needs_finished_teacher(learner: Learner, objective: Objective) -> bool:
     """
     if objective.recipe.paper:
         return False
-    labels = _on_target(learner, objective, 0, disturbed=False).argmax(1).numpy()
-    uneven = unevenness(counted_shares(labels, learner.classifier.out_features))
-    return _is_small(learner, objective) or uneven > _VERY_UNEVEN
+    labels = _on_target(learner, objective, 0, disturbed=False).argmax(1)
+    return not _can_be_balanced(labels, objective, learner.classifier.out_features)
 
 
-def _is_small(learner: Learner, objective: Objective) -> bool:
-    """So small that the network could fit any split of it, which makes a trial meaningless."""
-    return len(objective.target) < _ENOUGH_PER_CLASS * learner.classifier.out_features
+def _can_be_balanced(labels: Tensor, objective: Objective, classes: int) -> bool:
+    """Not very uneven, and not so small that the network could fit any split of it."""
+    uneven = unevenness(counted_shares(labels.numpy(), classes))
+    return uneven <= _VERY_UNEVEN and len(objective.target) >= _ENOUGH_PER_CLASS * classes
 
 
 def collapse_note(step: int) -> str:

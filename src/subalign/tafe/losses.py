@@ -1,4 +1,7 @@
-"""The deep paper's losses on unlabelled target predictions (Thopalli et al., section III-B)."""
+"""The deep paper's losses on unlabelled target predictions (Thopalli et al., section III-B).
+
+Alignment needs only their derivative, which is `alignment.descent.target_gradient`.
+"""
 
 import math
 
@@ -26,5 +29,5 @@ def class_balance(logits: Tensor, shares: Tensor) -> Tensor:
 
 
 def target_loss(logits: Tensor, shares: Tensor, entropy: float, balance: float) -> Tensor:
-    """The unlabelled terms of eqs. 4, 5 and 11, with their weights."""
+    """The unlabelled terms of eq. 4, with their weights."""
     return entropy * conditional_entropy(logits) + balance * class_balance(logits, shares)
