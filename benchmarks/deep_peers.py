@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import torch
 from skada import deep
+from skorch.callbacks import Callback
 from torch import nn
 
 from measure import compare, scratch, timed
@@ -46,7 +47,19 @@ def accuracy(classify, images, labels):
     )
 
 
-def main(epochs="10"):
+class Watch(Callback):
+    """Scores a peer after each epoch, and notes the time that this takes."""
+
+    def __init__(self, network, test):
+        self.network, self.test, self.accuracies, self.seconds = network, test, [], 0
+
+    def on_epoch_end(self, net, **_):
+        seconds, value = timed(accuracy, self.network.eval(), *self.test)
+        self.accuracies.append(value)
+        self.seconds += seconds
+
+
+def main(epochs="4"):
     mnist = open_digits("mnist")
     (source, labels), (target, _), test = map(tensors, (open_digits("usps"), mnist, mnist.test))
     images = torch.cat([source, target]).numpy()
@@ -63,16 +76,19 @@ def main(epochs="10"):
     }.items():
         torch.manual_seed(0)
         network = Network()
+        watch = Watch(network, test)
+        own["callbacks"] = [watch]
         common = {"batch_size": 64, "max_epochs": int(epochs), "train_split": False, "verbose": 0}
         model = getattr(deep, name)(
             network, layer_name="features", optimizer=torch.optim.Adam, lr=1e-3, **common, **own
         )
         seconds, _ = timed(model.fit, images, masked, sample_domain=domains)
-        peers[name] = accuracy(network.eval(), *test), seconds
-        print(f"{name}: {peers[name][0]:.2f}% in {seconds:.0f} s", flush=True)
+        peers[name] = watch.accuracies[-1], seconds - watch.seconds
+        by_epoch = ", ".join(f"{value:.2f}" for value in watch.accuracies)
+        print(f"{name}: {by_epoch}% by epoch, in {peers[name][1]:.0f} s", flush=True)
 
     to_pass, peer = max(peers.values())
-    for steps in (100, 150, 200, 300, 450, 700, 1000, 1500, 3000):
+    for steps in (50, 75, 100, 150, 200, 300, 450, 700, 1000, 1500, 3000):
         keys = {
             "data.source": "usps",
             "data.target": "mnist",

@@ -54,7 +54,8 @@ def decode(source: ImageSource) -> Image.Image:
             if image.width * image.height > MAX_PIXELS:
                 raise SubalignError(too_large)
             image.draft(None, _SMALLEST_DRAFT)
-            return _to_rgb(ImageOps.exif_transpose(image))
+            ImageOps.exif_transpose(image, in_place=True)  # loads it too
+            return _to_rgb(image)
     except UnidentifiedImageError:
         raise SubalignError(f"not an image in a supported format ({', '.join(_FORMATS)})") from None
     except Image.DecompressionBombError:

@@ -19,11 +19,11 @@ from subalign.settings import ComputeSettings
 from subalign.tafe import distributed
 from subalign.tafe.feature_cache import FeatureCache, open_cache
 from subalign.tafe.hardware import Hardware, choose_hardware
-from subalign.tafe.inference import Featuriser, load_extractor
+from subalign.tafe.inference import Featuriser, load_extractor, precision
 from subalign.tafe.provenance import EXTRACTION_CODE, code_version
 from subalign.tafe.spec import TAFE, SavedTafe, weights_file
 
-_BATCHES_PER_SAVE = 16
+_BATCHES_PER_SAVE = 24
 
 
 def write_features(
@@ -59,7 +59,7 @@ class _DomainExtractor:
         key = fingerprint(
             asdict(tafe.spec),
             tafe.info["files"][self._weights.name],
-            [hardware.device.type, hardware.bfloat16],
+            [hardware.device.type, str(precision(tafe.spec, hardware))],
             code_version(EXTRACTION_CODE),
         )
         self._cache_file = cache / f"{key}.sqlite"
@@ -88,7 +88,8 @@ class _DomainExtractor:
         if not missing:
             return
         world = distributed.world_size()
-        round_size = self._featuriser.batch_size * _BATCHES_PER_SAVE * world
+        at_once = self._featuriser.batch_size * self._featuriser.parallel_batches
+        round_size = distributed.from_first(at_once) * _BATCHES_PER_SAVE * world
         for start in range(0, len(missing), round_size):
             indices = missing[start : start + round_size]
             equal_parts = np.resize(indices, (world, -(-len(indices) // world)))

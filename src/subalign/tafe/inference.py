@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import load_file
-from torch import Tensor, fx, nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch import Tensor
 
 from subalign.core.arrays import Matrix, Pixels
 from subalign.core.errors import SubalignError
@@ -16,10 +15,11 @@ from subalign.data.images import ImageSource
 from subalign.tafe.backbones import Extractor, build, for_inference
 from subalign.tafe.hardware import Hardware, naming_on_out_of_memory
 from subalign.tafe.spec import DIGITS, NetworkSpec
+from subalign.tafe.speedups import speed_up
 
 # Small enough on a CPU that activations stay in its cache.
-_PIXELS_PER_BATCH = {"cpu": 8 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
-_LARGEST_BATCH = 256
+_PIXELS_PER_BATCH = {"cpu": 4 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
+_LARGEST_BATCH = {"cpu": 64, "mps": 256, "cuda": 256}
 
 
 def load_extractor(spec: NetworkSpec, weights: Path) -> Extractor:
@@ -46,25 +46,39 @@ def as_images(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2).float() / 255
 
 
+def precision(spec: NetworkSpec, hardware: Hardware) -> torch.dtype:
+    """The digit network is cheap in fp32, which gives the same answers on every machine."""
+    return torch.bfloat16 if hardware.bfloat16 and spec.backbone != DIGITS else torch.float32
+
+
 class Featuriser:
     def __init__(self, spec: NetworkSpec, extractor: Extractor, hardware: Hardware) -> None:
         """Takes over `extractor`, and changes it for speed."""
         self.spec, self.hardware = spec, hardware
         fitting = _PIXELS_PER_BATCH[hardware.device.type] // spec.size**2
-        self.batch_size = min(max(fitting, 1), _LARGEST_BATCH)
-        _fold_batch_norm(extractor.eval().body)
-        if hardware.bfloat16 and hardware.device.type == "cpu":
-            for module in extractor.modules():
-                if hasattr(module, "fused_attn"):  # timm's switch; plain products are quicker here
-                    vars(module)["fused_attn"] = False
-        # The digit network is cheap in fp32, which gives the same answers on every machine.
-        reduced = hardware.bfloat16 and spec.backbone != DIGITS
-        extractor.body.to(torch.bfloat16 if reduced else torch.float32)
+        self.batch_size = min(max(fitting, 1), _LARGEST_BATCH[hardware.device.type])
+        self.parallel_batches = torch.get_num_threads() if hardware.device.type == "cpu" else 1
+        speed_up(extractor.eval().body, hardware)
+        extractor.body.to(precision(spec, hardware))
         extractor.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._extractor = for_inference(spec, extractor)
 
     def __call__(self, images: Sequence[ImageSource]) -> Matrix:
-        return self.on_pixels(read_pixels(self.spec, images))
+        if self.hardware.device.type != "cpu":
+            return self.on_pixels(read_pixels(self.spec, images))
+
+        def on_batch(start: int) -> Matrix:
+            batch = images[start : start + self.batch_size]
+            return self.on_pixels(np.stack([self.spec.pixels(image) for image in batch]))
+
+        # A batch per core is quicker than cores sharing each batch, and rounds alike on any number.
+        threads = torch.get_num_threads()
+        try:
+            with ThreadPoolExecutor(self.parallel_batches, "", torch.set_num_threads, (1,)) as pool:
+                starts = range(0, len(images), self.batch_size)
+                return np.concatenate(list(pool.map(on_batch, starts)))
+        finally:
+            torch.set_num_threads(threads)
 
     def on_pixels(self, pixels: Pixels) -> Matrix:
         # Kernels, and so rounding, depend on the batch size: every batch is padded to one size.
@@ -76,25 +90,3 @@ class Featuriser:
         if not features.isfinite().all():
             raise SubalignError("the network's features are not finite; set compute.precision=fp32")
         return features[: len(pixels)].cpu().numpy()
-
-
-def _fold_batch_norm(body: nn.Module) -> None:
-    """Merge each batch norm into the convolution that alone feeds it."""
-    modules = dict(body.named_modules())
-    if not any(type(module) is nn.BatchNorm2d for module in modules.values()):
-        return
-    try:
-        graph = fx.Tracer().trace(body)
-    except (fx.proxy.TraceError, TypeError, RuntimeError):
-        return  # control flow that cannot be traced: the network runs as it is
-    calls = [node for node in graph.nodes if node.op == "call_module"]
-    targets = [node.target for node in calls]
-    for node in calls:
-        norm, before = modules[node.target], next(iter(node.all_input_nodes), node)
-        if type(norm) is not nn.BatchNorm2d or before not in calls or len(before.users) > 1:
-            continue
-        convolution = modules[before.target]
-        used_once = targets.count(node.target) == targets.count(before.target) == 1
-        if type(convolution) is nn.Conv2d and used_once:
-            body.set_submodule(before.target, fuse_conv_bn_eval(convolution, norm))
-            body.set_submodule(node.target, nn.Identity())

@@ -6,7 +6,13 @@ from pathlib import Path
 from subalign.core.storage import checksum, fingerprint
 
 _PACKAGE = Path(__file__).parent.parent
-EXTRACTION_CODE = ("tafe/spec.py", "tafe/backbones.py", "tafe/inference.py", "data/images.py")
+EXTRACTION_CODE = (
+    "tafe/spec.py",
+    "tafe/backbones.py",
+    "tafe/inference.py",
+    "tafe/speedups.py",
+    "data/images.py",
+)
 TRAINING_CODE = ("tafe/*.py", "learning/*.py", "data/images.py")
 
 
