@@ -75,8 +75,9 @@ def main():
         return torch.tensor(classifier(aligner.mapping()(target[:512]))).softmax(1).numpy()
 
     torch.optim.SGD([torch.zeros(1)])  # the first optimiser's imports are not held against the peer
-    (seconds, found), (peer, expected) = timed(ours), timed(literal, problem, *bases)
-    compare("Algorithm 2", seconds, peer)
+    rounds = [(*timed(ours), *timed(literal, problem, *bases)) for _ in range(3)]
+    seconds, (found, *_), peer, (expected, *_) = zip(*rounds, strict=True)
+    compare("Algorithm 2, median of three", np.median(seconds), np.median(peer))
     print(f"largest difference in probability: {np.abs(found - expected).max():.1e}")
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 # Tests run two at a time, and BLAS threads that share a core slow each other down badly.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reports its use by default
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 import pytest

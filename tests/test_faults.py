@@ -6,15 +6,21 @@ import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import subalign
 from subalign import SubalignError
+from subalign.alignment import alternating
 from subalign.alignment.step import align
 from subalign.evaluation.step import score
+from subalign.output_folder import working_in
 from subalign.subspaces.step import fit_subspaces
 from subalign.tafe import fitting, training
+from subalign.tafe.backbones import Extractor
+from subalign.tafe.feature_cache import open_cache
 from subalign.tafe.inference import Featuriser
 from subalign.tafe.learner import Learner
 from subalign.tafe.spec import SavedTafe
@@ -178,3 +184,49 @@ def test_the_output_cannot_go_into_an_input(digits):
     with pytest.raises(SubalignError, match="would write into the input"):
         subalign.adapt(*digits, digits[1] / "out")
     assert not (digits[1] / "out").exists()
+
+
+def test_a_second_run_into_the_same_folder_is_refused(tmp_path, features):
+    with working_in(tmp_path, []) as workspace:
+        with pytest.raises(SubalignError, match="another run is writing"):
+            subalign.adapt(*features[:2], tmp_path, QUICK)
+        run_steps(workspace.root, *features[:2])
+        workspace.report.write_text("")
+        workspace.plots.mkdir()
+    assert subalign.load(tmp_path).classes == list("01234")
+
+
+def fill_cache(path, first):
+    for start in range(first, first + 300, 3):
+        with open_cache(path) as cache:
+            cache.put((b"%d" % i, np.full(2048, i, np.float32)) for i in range(start, start + 3))
+
+
+def test_runs_that_share_a_feature_cache_keep_every_row(tmp_path):
+    path = tmp_path / "cache.sqlite"
+    with ThreadPoolExecutor(3) as pool:  # each has its own connection, as a process would
+        list(pool.map(fill_cache, [path] * 3, (0, 150, 300)))
+    with open_cache(path) as cache:
+        assert [cache.get(b"%d" % i)[-1] for i in range(600)] == list(range(600))
+
+
+def test_features_from_another_network_are_refused(tmp_path, digits, uninterrupted):
+    workspace, _ = run_steps(tmp_path, *digits)
+    shutil.copytree(uninterrupted.tafe, workspace.tafe, dirs_exist_ok=True)
+    with pytest.raises(SubalignError, match="features came from another network"):
+        align(workspace, settings_for(*digits))
+
+
+def test_a_nan_in_alignment_never_reaches_the_metrics(tmp_path, features, monkeypatch):
+    monkeypatch.setattr(alternating, "target_gradient", lambda logits, *_: logits * np.nan)
+    with pytest.raises(SubalignError, match="alignment loss is not finite"):
+        run_steps(tmp_path, *features[:2])
+    assert not (tmp_path / "metrics").exists()
+
+
+def test_nan_features_are_never_stored(tmp_path, digits, uninterrupted, monkeypatch):
+    workspace, real = prepare(tmp_path, *digits), Extractor.forward
+    shutil.copytree(uninterrupted.tafe, workspace.tafe)
+    monkeypatch.setattr(Extractor, "forward", lambda *arguments: real(*arguments) * np.nan)
+    with pytest.raises(SubalignError, match="features are not finite"):
+        extract_features(workspace, settings_for(*digits))

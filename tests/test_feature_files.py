@@ -111,3 +111,13 @@ def test_a_formatted_number_is_neither_misread_nor_taken_for_an_id(tmp_path, cel
     (tmp_path / "f.csv").write_text("\n".join(["a;b;label", *lines]))
     with pytest.raises(SubalignError, match=message):
         stored(tmp_path, tmp_path / "f.csv")
+
+
+@pytest.mark.parametrize("line", ["Total,9.5,9.5,", ",9.5,9.5,Grand total", "Mean:,1.5,1.5,"])
+def test_a_summary_line_is_not_a_sample(tmp_path, line):
+    lines = ["id,a,b,label", *(f"r{i},{i}.5,0.5,{('low', 'average')[i % 2]}" for i in range(6))]
+    (tmp_path / "s.csv").write_text("\n".join(lines))
+    (tmp_path / "t.csv").write_text("\n".join([*lines, line]))
+    prepare(tmp_path / "work", tmp_path / "s.csv", tmp_path / "s.csv")
+    with pytest.raises(SubalignError, match=r"t\.csv, line 8: .* looks like a summary"):
+        prepare(tmp_path / "work", tmp_path / "s.csv", tmp_path / "t.csv")

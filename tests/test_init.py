@@ -32,11 +32,16 @@ def test_an_installed_wheel_makes_a_project_that_runs(tmp_path):
     set_params(demo, QUICK)
     assert "adapted" in shell("dvc", "repro", cwd=demo, env=path)
     assert (demo / "requirements.txt").read_text().startswith("subalign @ file://")
-    assert (demo / ".dvc/config").read_text() == (ROOT / ".dvc/config").read_text()
     for stage in YAML().load(demo / "dvc.yaml")["stages"].values():
         assert "subalign.version" in stage["deps"]
     (demo / "subalign.version").write_text("0.0.1\n")
     assert "names another version" in shell("dvc", "repro", cwd=demo, env=path, ok=False)
+
+
+def test_init_turns_off_dvcs_analytics(tmp_path):
+    shell("subalign", "init", tmp_path)
+    for key in ("core.analytics", "core.check_update"):
+        assert shell("dvc", "config", "--project", key, cwd=tmp_path) == "false\n"
 
 
 def test_init_never_overwrites(tmp_path):

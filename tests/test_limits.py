@@ -5,14 +5,17 @@ import struct
 import tarfile
 import zipfile
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.lib import format as npy
 
 from subalign import SubalignError
+from subalign.data.images import decode
 from subalign.data.readers import open_domain
 from subalign.settings import DataSettings
+from subalign.tafe.backbones import build, digit_spec
 from support import shell, write_digits
 
 CAPPED = """
@@ -67,6 +70,13 @@ def zip_size(folder):
     return "office31/amazon"
 
 
+def npz_size(folder):
+    with zipfile.ZipFile(folder / "big.npz", "w") as archive:
+        archive.writestr("x.npy", "x")
+        archive.filelist[0].file_size = 2**40
+    return "big.npz"
+
+
 def tar_size(folder):
     (folder / "visda").mkdir()
     member = tarfile.TarInfo("big")
@@ -75,11 +85,34 @@ def tar_size(folder):
     return "visda/synthetic"
 
 
-@pytest.mark.parametrize("case", [pixels, width, columns, classes, zip_size, tar_size])
+@pytest.mark.parametrize("case", [pixels, width, columns, classes, zip_size, npz_size, tar_size])
 def test_a_quick_refusal(tmp_path, case):
     environment = {"SUBALIGN_DATA": str(tmp_path), "OPENBLAS_NUM_THREADS": "1"}
     output = shell("python", "-c", CAPPED, case(tmp_path), cwd=tmp_path, ok=False, env=environment)
     assert "the limit of" in output
+
+
+def test_input_within_the_limits_but_past_the_memory_gets_a_message(tmp_path):
+    with zipfile.ZipFile(tmp_path / "long.npz", "w") as archive:
+        for name, shape in (("x.npy", (10**9, 2)), ("y.npy", (10**9,))):
+            with archive.open(name, "w") as file:
+                header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+                npy.write_array_header_1_0(file, header)
+    environment = {"OPENBLAS_NUM_THREADS": "1"}
+    output = shell("python", "-c", CAPPED, "long.npz", cwd=tmp_path, ok=False, env=environment)
+    assert "out of memory" in output
+
+
+def test_postscript_is_never_opened():
+    """Pillow would run Ghostscript on it."""
+    with pytest.raises(SubalignError, match="not an image in a supported format"):
+        decode(b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 8 8\n%%EndComments\n%%EOF\n")
+
+
+def test_a_model_cannot_name_a_place_to_load_a_network_from(tmp_path):
+    spec = replace(digit_spec(16, paper=False), backbone=f"local-dir:{tmp_path}")
+    with pytest.raises(SubalignError, match="no architecture named"):
+        build(spec)
 
 
 def test_no_code_runs_from_a_feature_file(tmp_path):

@@ -62,6 +62,15 @@ def test_dvc_sends_nothing():
     assert dict(config["core"]) == {"analytics": "false", "check_update": "false"}
 
 
+def test_the_model_hub_gets_no_telemetry(monkeypatch):
+    monkeypatch.delenv("HF_HUB_DISABLE_TELEMETRY", raising=False)
+    script = (
+        "import subalign.tafe.backbones, huggingface_hub.constants as hub;"
+        "print(hub.HF_HUB_DISABLE_TELEMETRY)"
+    )
+    assert shell("python", "-c", script) == "True\n"
+
+
 @pytest.mark.parametrize(
     "module",
     [

@@ -21,6 +21,7 @@ _SAMPLE_ROWS = 200
 _BLOCK_CELLS = 2**19
 _ENOUGH_TO_BE_UNIQUE = 20
 _NUMBER_WITH_EXTRAS = re.compile(r"[^\w\s]*\s?[0-9][0-9.,'\s]*(%|\s\w{1,3})?")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
 _WHOLE = re.compile(r"[+-]?[0-9]{1,18}(\.0*|\.[0-9]0*e\+0[01])?")
 
 
@@ -59,7 +60,7 @@ def read_feature_csv(
         features, columns = _in_source_order(path, features, columns, schema.columns), []
 
     def blocks() -> Iterator[FeatureBlock]:
-        rows, done = table.rows(), 0
+        rows, done = _refusing_a_total(table, label, identifier), 0
         while block := list(islice(rows, max(1, _BLOCK_CELLS // table.count))):
             names = [
                 str(i) if identifier is None else cells[identifier]
@@ -72,6 +73,21 @@ def read_feature_csv(
             done += len(block)
 
     return FeatureListing(str(path), len(features), blocks, columns)
+
+
+def _refusing_a_total(table: _Table, *text_columns: int | None) -> Iterator[Row]:
+    """A spreadsheet's last line may sum up the others. Such a word used earlier is just a name."""
+    seen, last = Counter[str](), (0, list[str]())
+    for number, cells in table.rows():
+        words = [cells[i] for i in text_columns if i is not None and _SUMMARY.fullmatch(cells[i])]
+        seen.update(words)
+        last = number, words
+        yield number, cells
+    if word := next((word for word in last[1] if seen[word] == 1), None):
+        raise SubalignError(
+            f"{table.path}, line {last[0]}: {word!r} looks like a summary of the rows above. "
+            "Delete the line, or move it up if it is a sample"
+        )
 
 
 def _number(cell: str, delimiter: str) -> float | None:

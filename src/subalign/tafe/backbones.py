@@ -1,6 +1,7 @@
 """Building networks: the deep paper's digit network, and any timm model."""
 
 import inspect
+import os
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,9 @@ from subalign.tafe.spec import DIGITS, NetworkSpec
 _DIGIT_FILTERS = (3, 32, 32, 64, 64, 128, 128)
 DIGIT_FEATURES = 128
 _LAPTOP_SIZE = 224
+
+# The hub's client reads this when timm imports it.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 class Extractor(nn.Module):
