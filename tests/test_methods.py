@@ -9,7 +9,7 @@ import pytest
 
 import subalign
 from subalign import AdaptiveClassifier, SubalignError
-from subalign.alignment import selection
+from subalign.alignment import blending, self_training
 from subalign.alignment.predictor import SelfTrained
 from subalign.core.text import prediction_row
 from subalign.settings import Method
@@ -114,13 +114,13 @@ def test_absent_classes_are_found(present):
 
 
 def test_the_guard_falls_back_from_a_harmful_model(monkeypatch):
-    real = selection.self_train
+    real = blending.self_train
 
     def harmful(*arguments):
         head = real(*arguments)
         return SelfTrained(**vars(head) | {"centres": [np.roll(c, 1, 0) for c in head.centres]})
 
-    monkeypatch.setattr(selection, "self_train", harmful)
+    monkeypatch.setattr(blending, "self_train", harmful)
     source, target = blobs(), blobs(shift=0.3, seed=1)
     assert (
         fit(source, target, **{"align.self_training": True, "align.guard": False}).score(*target)
@@ -129,6 +129,32 @@ def test_the_guard_falls_back_from_a_harmful_model(monkeypatch):
     guarded = fit(source, target, **{"align.self_training": True})
     assert guarded.adaptation_.record["chosen"] == "source_only"
     assert guarded.score(*target) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("count", "present", "noise", "weights"),
+    [
+        (600, 12, 1, (0.55, 0.22)),
+        (600, 12, 3.5, (0.3, 0.6)),
+        (60, 12, 1, (0.25, 1)),
+        (600, 4, 1, (0.25, 1)),
+    ],
+    ids=["clear", "blurred", "small", "partial"],
+)
+def test_self_training_counts_for_less_where_clusters_say_less(count, present, noise, weights):
+    source, (rows, labels) = blobs(600, 64, 12, noise=noise), blobs(count, 64, 12, 0.3, 1, noise)
+    target = rows[labels < present], labels[labels < present]
+    model = fit(source, target, **{"align.self_training": True, "align.guard": False})
+    head = model.adaptation_.final.self_trained
+    assert head.classifier_weight == weights[1]
+    lengths = sum(np.linalg.norm(centres, axis=1) for centres in head.centres)
+    assert lengths == pytest.approx(weights[0] / self_training._TEMPERATURE, rel=0.1)
+
+
+def test_a_few_rows_are_not_aligned():
+    source, target = blobs(600, 64, 12, noise=2), blobs(14, 64, 12, 0.2, 1, 2)
+    record = fit(source, target, **{"align.self_training": False}).adaptation_.record
+    assert record["chosen"] == "source_only"
 
 
 def test_with_no_shift_the_default_keeps_to_source_only():

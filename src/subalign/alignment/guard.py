@@ -7,16 +7,16 @@ import numpy as np
 from subalign.alignment.class_space import nearest_rows
 from subalign.alignment.methods import Alignment
 from subalign.alignment.predictor import Predictor
+from subalign.alignment.target_shares import BALANCED, evenness_of
 from subalign.alignment.task import Task
-from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
+from subalign.core.arrays import Matrix, sample_indices, unit_rows
 from subalign.learning.shares import overturned
 
 _WORSE_SCORE = 0.02
 _CLEAR_SCORE, _CLEAR_GAIN = 0.85, 0.08
-_WEAK_AGREEMENT = 2 / 3
+_WEAK_AGREEMENT = 0.72
 _CAUTIOUS_OVERTURN, _LARGEST_OVERTURN = 0.07, 0.7
-_EVEN = 0.9
-_ENOUGH_PER_CLASS = 12
+_FEWEST_TO_SCORE = 50
 _HARMLESS_CHANGE = 0.01
 _MIXING_SAMPLE = 1000
 _NEARLY = 0.95
@@ -43,18 +43,17 @@ def objection(
     # The score means little on a target of few classes: it rewards splitting them.
     if gain < -_WORSE_SCORE and not task.shares.skew:
         return "it follows the target's clusters less well than the source-only model"
-    if candidate.score >= _CLEAR_SCORE and gain >= _CLEAR_GAIN and task.shares.skew < 1:
+    clearly_better = candidate.score >= _CLEAR_SCORE and gain >= _CLEAR_GAIN
+    if clearly_better and task.shares.skew < 1 and len(labels) >= _FEWEST_TO_SCORE:
         return None
-    if share > _CAUTIOUS_OVERTURN and _neighbour_agreement(task, labels) < _WEAK_AGREEMENT:
-        return f"{overturns}, on a target with no clear clusters"
-    if share > _CAUTIOUS_OVERTURN and task.shares.evenness < _EVEN:
-        return f"{overturns}, on a target whose classes look uneven"
-    if share > _CAUTIOUS_OVERTURN and len(task.target) < _ENOUGH_PER_CLASS * task.class_count:
-        return f"{overturns}, on a small target"
+    if share > _CAUTIOUS_OVERTURN and (doubt := _doubt(task, candidate, source_only)):
+        return f"{overturns}, on {doubt}"
 
     changed = (unaligned.probabilities.argmax(1) != labels).mean()
     if changed <= _HARMLESS_CHANGE or task.shares.skew:
         return None
+    if candidate.stage == "aligned" and task.is_small:
+        return f"it changes {changed:.0%} of the predictions, on a target too small to align"
     if _domains_mix(task):
         return f"it changes {changed:.0%} of the predictions, though the target shows no shift"
     if _is_already_solved(task):
@@ -62,8 +61,17 @@ def objection(
     return None
 
 
-def _neighbour_agreement(task: Task, labels: Indices) -> float:
-    return float((labels[task.space.nearest[:, :3]] == labels[:, None]).mean())
+def _doubt(task: Task, candidate: Candidate, source_only: Candidate) -> str | None:
+    """Why the target is no ground for overturning sure predictions."""
+    if task.is_small:
+        return "a small target"
+    if task.shares.look_uneven or evenness_of(source_only.probabilities) < BALANCED:
+        return "a target whose classes look uneven"
+    head = candidate.predictor.self_trained
+    labels = (head(task.target) if head else candidate.probabilities).argmax(1)
+    if (labels[task.space.nearest[:, :3]] == labels[:, None]).mean() < _WEAK_AGREEMENT:
+        return "a target with no clear clusters"
+    return None
 
 
 def _domains_mix(task: Task) -> bool:

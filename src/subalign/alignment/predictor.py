@@ -106,7 +106,11 @@ class SelfTrained:
     projections: list[Projection]
     centres: list[Matrix]
     bias: Vector
-    classifier_weight: float  # of the aligned classifier's scores, which are added to these
+    classifier_weight: float  # of the classifier's scores, which are added to these
+
+    def weighted(self, own: float, classifier: float) -> "SelfTrained":
+        centres, bias = [own * centre for centre in self.centres], own * self.bias
+        return replace(self, centres=centres, bias=bias, classifier_weight=classifier)
 
     def __call__(self, rows: Any, xp: Any = np) -> Any:
         embedded = self.embedding(rows, xp)

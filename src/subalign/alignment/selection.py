@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from subalign.alignment.blending import Blend, choose_blend
 from subalign.alignment.diagnostics import describe_alignment, describe_choice
 from subalign.alignment.guard import Candidate, objection
 from subalign.alignment.methods import CLOSED_FORMS, WITHOUT_SUBSPACES, Alignment, align_once
 from subalign.alignment.predictor import Adaptation, Mapping, Predictor
 from subalign.alignment.scores import ClusterAgreement
-from subalign.alignment.self_training import self_train
 from subalign.alignment.task import Task
 from subalign.core.arrays import Matrix
 from subalign.core.progress import say
@@ -52,11 +52,12 @@ def adapt_target(
     alignment, rows = best_alignment(task, pairs, score)
     aligned = candidate("aligned", alignment.predictor, alignment) if alignment else source_only
     best, considered = aligned, [source_only, unaligned, aligned]
+    blend = choose_blend(task, unaligned.score)
     if _wants_self_training(task):
-        start = alignment or plain
-        head = self_train(task.space, task.shares, task.whole if task.is_sampled else None)
-        refined = replace(start.predictor, self_trained=head)
-        considered.append(candidate("self_trained", refined, start))
+        # A few rows of many classes span too little for their subspace to be worth aligning.
+        too_few = task.is_small and not task.shares.skew
+        start = plain if too_few or alignment is None else alignment
+        considered.append(candidate("self_trained", blend.predictor(task, start), start))
         # On a target of few classes the score cannot judge, and the class prior is what helps.
         required = settings.align.self_training is True or task.shares.skew
         if required or considered[-1].score > aligned.score + _WORTHWHILE_SCORE:
@@ -82,7 +83,7 @@ def adapt_target(
             "scores": {each.stage: each.score for each in considered},
             "initial_shares": task.shares.estimate.tolist(),
             "shares": shares.tolist(),
-            "source_accuracy": _source_accuracy(task, chosen, baseline, shares),
+            "source_accuracy": _source_accuracy(task, chosen, blend, baseline, shares),
             **describe_alignment(alignment or plain),
         },
     )
@@ -148,7 +149,7 @@ def _choices(
 
 
 def _source_accuracy(
-    task: Task, chosen: Candidate, baseline: Baseline | None, shares: Matrix
+    task: Task, chosen: Candidate, blend: Blend, baseline: Baseline | None, shares: Matrix
 ) -> float | None:
     """The chosen method, refitted without the held-out source rows and scored on them.
 
@@ -163,9 +164,7 @@ def _source_accuracy(
         return None if correct is None else float(np.average(correct, weights=weights))
     rest = task.without_held_out
     again = align_once(rest, chosen.alignment.method, chosen.alignment.pair, task.settings.seed)
-    predictor = again.predictor
-    if chosen.predictor.self_trained:
-        predictor = replace(predictor, self_trained=self_train(rest.space, task.shares))
+    predictor = blend.predictor(rest, again) if chosen.predictor.self_trained else again.predictor
     predictor = predictor.for_source(again.source_mapping)
     predicted = predictor.probabilities(task.source[task.held_out]).argmax(1)
     return float(np.average(predicted == labels, weights=weights))

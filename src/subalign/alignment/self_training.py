@@ -15,7 +15,6 @@ _CLUSTERING_STEPS = 7
 _TEMPERATURE = 0.05
 _SOURCE_PSEUDO_COUNT = 4  # a class with few target rows stays near its source centre
 _SOURCE_WEIGHT = 0.2
-_CLASSIFIER_WEIGHT = 0.4
 _PRIOR_WEIGHT = 2
 _SHIFT_PSEUDO_COUNT = 20
 
@@ -60,7 +59,7 @@ def self_train(
             sums = [total + membership.T @ view for total, view in zip(sums, views, strict=True)]
         centres = _anchored(sums, anchors)
     scaled = [centre / (_TEMPERATURE * len(centres)) for centre in centres]
-    return SelfTrained(embedding, projections, scaled, bias, _CLASSIFIER_WEIGHT)
+    return SelfTrained(embedding, projections, scaled, bias, classifier_weight=0)
 
 
 def _source_centres(

@@ -11,7 +11,8 @@ from subalign.learning.shares import effective_classes, em_shares
 
 _TEMPERATURE = 0.04
 # Evenness above the first is put down to classifier error; below the second, to absent classes.
-_BALANCED, _PARTIAL = 0.75, 0.55
+BALANCED, _PARTIAL = 0.75, 0.55
+_EVEN = 0.9
 _SMALL_SAMPLE_BIAS = 0.7
 
 
@@ -26,12 +27,22 @@ class TargetShares:
         return cls(np.full(class_count, 1 / class_count), 1.0, 0.0)
 
     @property
+    def look_uneven(self) -> bool:
+        return self.evenness < _EVEN
+
+    @property
     def trusted(self) -> Vector:
         return self.skew * self.estimate + (1 - self.skew) / len(self.estimate)
 
     def shift(self, class_centres: Matrix, target: Matrix) -> Vector:
         """From the target's mean to the mean of a source with the same mix of classes."""
         return np.asarray(self.trusted @ class_centres - target.mean(0), np.float32)
+
+
+def evenness_of(probabilities: Matrix) -> float:
+    count, classes = probabilities.shape
+    correction = 1 + _SMALL_SAMPLE_BIAS * classes / count  # a small sample misses classes by chance
+    return min(1.0, effective_classes(probabilities.mean(0)) / classes * correction)
 
 
 def estimate_shares(space: ClassSpace) -> TargetShares:
@@ -57,10 +68,7 @@ def _estimate(space: ClassSpace, target: Matrix) -> TargetShares:
     projections = space.projections(target[:0], space.labels[:0])
     similarity = np.mean([p(smoothed) @ space.source_centres(p).T for p in projections], 0)
     probabilities = softmax(similarity.astype(np.float64) / _TEMPERATURE)
-    average, classes = probabilities.mean(0), space.class_count
-    # A small sample misses classes by chance alone.
-    correction = 1 + _SMALL_SAMPLE_BIAS * classes / len(target)
-    evenness = min(1.0, effective_classes(average) / classes * correction)
-    skew = float(np.clip((_BALANCED - evenness) / (_BALANCED - _PARTIAL), 0, 1))
+    average, evenness = probabilities.mean(0), evenness_of(probabilities)
+    skew = float(np.clip((BALANCED - evenness) / (BALANCED - _PARTIAL), 0, 1))
     # EM empties rare classes, which is right only where some really are absent.
     return TargetShares(skew * em_shares(probabilities) + (1 - skew) * average, evenness, skew)

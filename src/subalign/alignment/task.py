@@ -13,6 +13,8 @@ from subalign.core.rows import RowPair
 from subalign.learning.probe import fit_probe
 from subalign.settings import Settings
 
+_ENOUGH_PER_CLASS = 12
+
 
 @dataclass(frozen=True)
 class Task:
@@ -36,6 +38,11 @@ class Task:
         ):
             return held
         return full
+
+    @property
+    def is_small(self) -> bool:
+        """Too few target rows per class for their clusters to be relied on."""
+        return len(self.target) < _ENOUGH_PER_CLASS * self.class_count
 
     @property
     def is_sampled(self) -> bool:
@@ -73,6 +80,7 @@ class Task:
             held_out=self.held_out[keep],
             drawn_from=None,
         )
+        vars(task)["shares"] = self.shares
         if "space" in vars(self):  # the embedding and the neighbours use no labels
             vars(task)["space"] = replace(
                 self.space, source=self.space.source[keep], labels=task.labels
