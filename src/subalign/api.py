@@ -50,8 +50,8 @@ def adapt(
         from subalign.evaluation.sweep import sweep_dimensions
         from subalign.evaluation.tsne import plot_tsne
 
-        for step in (plot_tsne, sweep_dimensions, evaluate, write_report):
-            step(workspace, chosen)
+        for last_step in (plot_tsne, sweep_dimensions, evaluate, write_report):
+            last_step(workspace, chosen)
     return _finished(Path(out))
 
 

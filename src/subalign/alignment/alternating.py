@@ -77,8 +77,8 @@ class _Descent:
 
     def _through_aligner(self, aligner: Aligner, batch: Indices) -> tuple[Matrix, list[Pull]]:
         rows = np.asarray(self._rows.target[batch], np.float32)
-        if (self._routes[batch] < 0).any():
-            self._routes[batch] = aligner.route(rows)
+        if (new := self._routes[batch] < 0).any():
+            self._routes[batch[new]] = aligner.route(rows if new.all() else rows[new])
         groups = aligner.grouped(rows, self._routes[batch])
         by_logit = self._target_gradient(aligner.logits(groups, self.weight, self._reduced))
         return by_logit, aligner.pulls(groups, by_logit)

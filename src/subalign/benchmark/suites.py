@@ -109,8 +109,8 @@ def _steps(pairs: Pairs, base: Settings) -> Iterator[Cell]:
             "source only": ({}, "source_only_accuracy"),
             "TAFE": ({}, "unaligned_accuracy"),
             "aligned": ({}, "aligned_accuracy"),
-            "self-trained": ({"align.guard": False}, "accuracy"),
-            "guarded (default)": ({}, "accuracy"),
+            "unguarded": ({"align.guard": False}, "accuracy"),
+            "default": ({}, "accuracy"),
             "calibration error": ({}, "calibration_error"),
         },
     )

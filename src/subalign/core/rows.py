@@ -13,6 +13,7 @@ from subalign.core.errors import SubalignError
 
 _CHUNK_VALUES = 2**23
 _MAX_CHUNK_ROWS = 16_384
+_SPARSEST_READ = 4  # one read of this many times the rows is quicker than a read per row
 
 
 class Rows(Protocol):
@@ -64,6 +65,8 @@ class RowSubset:
             first, stop = int(indices[0]), int(indices[-1]) + 1
             if stop - first == len(indices):
                 return self._rows[first:stop]
+            if stop - first < _SPARSEST_READ * len(indices) and isinstance(self._rows, RowFile):
+                return np.take(self._rows[first:stop], indices - first, 0)
         return self._rows[indices]
 
 

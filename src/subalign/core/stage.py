@@ -12,7 +12,7 @@ from subalign.settings import Settings, read_settings
 
 VERSION_PIN = Path("subalign.version")
 
-Step = Callable[[Workspace, Settings], object]
+Step = Callable[[Workspace, Settings], str | None]
 
 
 def run_stage(name: str, step: Step) -> None:
@@ -23,7 +23,8 @@ def run_stage(name: str, step: Step) -> None:
         keys = YAML(typ="safe").load(Path("dvc.yaml"))["stages"][name].get("params", [])
         if keys != [{"params.yaml": None}]:  # DVC's way to list the whole file
             settings = settings.restricted_to(keys)
-        step(Workspace(Path(), watched_by_dvc=True), settings)
+        if summary := step(Workspace(Path(), watched_by_dvc=True), settings):
+            print(summary)
 
 
 def _refuse_other_version() -> None:

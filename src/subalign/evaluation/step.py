@@ -19,7 +19,8 @@ from subalign.settings import Settings
 DETAILS = "predictions.safetensors"
 
 
-def evaluate(workspace: Workspace, settings: Settings) -> None:
+def evaluate(workspace: Workspace, settings: Settings) -> str:
+    """Score the model, plot its alignment, and return a line that sums it up."""
     from subalign.evaluation.alignment_plots import plot_matches, plot_phi
 
     metrics = score(workspace)
@@ -27,7 +28,7 @@ def evaluate(workspace: Workspace, settings: Settings) -> None:
     record = model.targets[model.main_target].record
     plot_phi(record, workspace.plots)
     plot_matches(record, workspace.plots)
-    print(summary(metrics))
+    return summary(metrics)
 
 
 def score(workspace: Workspace) -> dict[str, Any]:

@@ -27,13 +27,14 @@ from subalign.subspaces.candidates import DEEP_PAPER_DIM, fit_pairs
 
 _POINTS = 6
 _TRIAL_SHARE = 0.8
-_SCORED_SAMPLE = 5000
+_SAMPLE = 5000
+_INLIER_SHARES = (0.8,)  # one union per dimension, where a tolerance is `auto`
 
 
 def sweep_dimensions(workspace: Workspace, settings: Settings) -> None:
     model, features = load(workspace.model), workspace.features
     source, target = StoredDomain(features.source), StoredDomain(features.target())
-    task = replace(first_task(source, target, model.tafe, model.settings), drawn_from=None)
+    task = _sampled(first_task(source, target, model.tafe, model.settings))
     method = model.targets[0].record["alignment"]["method"]
     method = "alternating" if method in WITHOUT_SUBSPACES else method
     measure, score = _scorer(task, *scored_target(workspace, model, 0))
@@ -49,7 +50,8 @@ def sweep_dimensions(workspace: Workspace, settings: Settings) -> None:
     with progress("dimension sweep", scores.size) as advance:
         for trial in range(trials):
             seed = settings.seed + trial
-            pairs = fit_pairs(resample(task.source, seed), resample(task.target, seed), dims, fixed)
+            domains = resample(task.source, seed), resample(task.target, seed)
+            pairs = fit_pairs(*domains, dims, fixed, _INLIER_SHARES)
             for row, pair in enumerate({pair.dim: pair for pair in pairs}.values()):
                 scores[row, trial] = score(align_once(task, method, pair, seed).predictor)
                 advance(1)
@@ -81,6 +83,18 @@ def sweep_dimensions(workspace: Workspace, settings: Settings) -> None:
         axes.legend()
 
 
+def _sampled(task: Task) -> Task:
+    kept = stratified_indices(task.labels, _SAMPLE, 0)
+    return replace(
+        task,
+        source=task.source[kept],
+        labels=task.labels[kept],
+        held_out=task.held_out[kept],
+        target=task.target[sample_indices(len(task.target), _SAMPLE, 0)],
+        drawn_from=None,
+    )
+
+
 def _dims(wanted: list[int], limit: int) -> list[int]:
     if wanted and max(wanted) > limit:
         raise SubalignError(
@@ -96,6 +110,6 @@ def _scorer(
     known = np.flatnonzero(answers.labels >= 0)
     if not len(known):
         return "label-free score", ClusterAgreement(task).of
-    known = known[stratified_indices(answers.labels[known], _SCORED_SAMPLE, 0)]
+    known = known[stratified_indices(answers.labels[known], _SAMPLE, 0)]
     rows, truth = scored.features[known], answers.labels[known]
     return "accuracy", lambda predictor: accuracy(predictor.probabilities(rows).argmax(1), truth)

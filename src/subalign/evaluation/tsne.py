@@ -77,7 +77,8 @@ def _tsne(rows: Matrix, seed: int) -> Matrix:
         0, 1e-6, start.shape
     )
     perplexity = min(30.0, (len(rows) - 1) / 3)
-    return np.asarray(TSNE(perplexity=perplexity, init=start, max_iter=500).fit_transform(reduced))
+    tsne = TSNE(perplexity=perplexity, init=start, max_iter=500, angle=0.8)
+    return np.asarray(tsne.fit_transform(reduced))
 
 
 def _draw(

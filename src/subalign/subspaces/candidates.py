@@ -1,5 +1,6 @@
 """The subspaces among which alignment chooses: one pair for each value of an `auto` key."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -40,7 +41,11 @@ def fit_candidates(
 
 
 def fit_pairs(
-    source: Rows, target: Rows, dims: list[int], settings: Settings
+    source: Rows,
+    target: Rows,
+    dims: list[int],
+    settings: Settings,
+    inlier_shares: Sequence[float] = _INLIER_SHARES,
 ) -> list[SubspacePair]:
     wanted = settings.subspace
     source_basis, target_basis = (fit_basis(rows, max(dims)) for rows in (source, target))
@@ -52,8 +57,8 @@ def fit_pairs(
         if wanted.kind == "single":
             pairs.append(SubspacePair(dim, *map(Union.single, singles)))
             continue
-        sources = _unions(source, singles[0], wanted.source_tolerance)
-        targets = _unions(target, singles[1], wanted.target_tolerance)
+        sources = _unions(source, singles[0], wanted.source_tolerance, inlier_shares)
+        targets = _unions(target, singles[1], wanted.target_tolerance, inlier_shares)
         every = [SubspacePair(dim, *unions) for unions in product(sources, targets)]
         # A target subspace with no source subspace of its own has no labelled samples in it.
         pairs += [
@@ -72,9 +77,11 @@ def _dims(class_count: int, settings: Settings) -> list[int]:
     return dims[:2] if multi else dims
 
 
-def _unions(rows: Rows, single: Basis, tolerance: float | str) -> list[Union]:
+def _unions(
+    rows: Rows, single: Basis, tolerance: float | str, inlier_shares: Sequence[float]
+) -> list[Union]:
     if not isinstance(tolerance, str):
         return [fit_union(rows, single, tolerance)[0]]
-    quantiles = np.quantile(errors(rows, single), _INLIER_SHARES)
+    quantiles = np.quantile(errors(rows, single), inlier_shares)
     unions = [fit_union(rows, single, float(quantile))[0] for quantile in quantiles]
     return [Union.single(single), *(union for union in unions if len(union.bases) > 1)]
