@@ -30,7 +30,7 @@ def outcome(protection):
         done = subprocess.run(
             [sys.executable, "-m", "pytest", "-xq", "--tb=line", f"tests/{protection['test']}"],
             cwd=copy,
-            env=os.environ | {"PYTHONPATH": str(copy / "src")},
+            env=os.environ | {"PYTHONPATH": str(copy / "src"), "DVC_NO_ANALYTICS": "1"},
             capture_output=True,
             text=True,
             check=False,
