@@ -4,6 +4,7 @@ import os
 import pty
 import shutil
 import subprocess
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -135,3 +136,15 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere():
     subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
     shown = os.read(screen, 9999).decode()
     assert all(part in shown for part in ("[x]", "━", "100%"))
+
+
+def test_the_command_line_says_where_its_results_are(tmp_path, features):
+    printed = shell("subalign", "adapt", *features[:2], "--out", tmp_path, "-S", "sweep.trials=1")
+    assert printed.count("accuracy") == 1
+    assert str(tmp_path / "report.html") in printed
+    assert shell("subalign", "--version") == f"{version('subalign')}\n"
+
+
+def test_a_mistyped_path_gets_a_suggestion(tmp_path, features):
+    with pytest.raises(subalign.SubalignError, match=f"did you mean {features[0]}"):
+        subalign.adapt(features[0].with_name("sorce.npz"), features[1], tmp_path)

@@ -63,7 +63,7 @@ def test_an_experiment_on_the_dimension_leaves_training_alone_and_shows_its_chan
     assert ran == {"fit_subspaces", "align", "evaluate"} | LEAVES
     diff = json.loads(project.run("dvc", "metrics", "diff", "--json"))
     assert diff["metrics/sizes.json"]["subspace_dim"]["new"] == 16
-    assert ",16," in project.run("dvc", "exp", "show", "--csv")
+    assert ",16," in project.run("dvc", "exp", "show", "--only-changed", "--csv")
     for command in ("show", "diff"):
         project.run("dvc", "plots", command, "-o", f"dvc_plots/{command}")
         page = (project.folder / f"dvc_plots/{command}/index.html").read_text()

@@ -13,7 +13,7 @@ from subalign.core.errors import SubalignError
 from subalign.core.storage import read_json, remove
 from subalign.core.workspace import Workspace
 from subalign.data.step import download, open_input, store_target
-from subalign.evaluation.report import write_report
+from subalign.evaluation.report import closing_lines, write_report
 from subalign.evaluation.step import evaluate
 from subalign.model import Model, load
 from subalign.output_folder import scored_targets, working_in
@@ -31,6 +31,9 @@ class Run:
     folder: Path
     model: Model
     metrics: dict[str, Any]
+
+    def __str__(self) -> str:
+        return closing_lines(self.metrics, self.folder)
 
 
 def adapt(

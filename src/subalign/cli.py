@@ -9,7 +9,6 @@ import typer
 from subalign.core.errors import SubalignError, exit_on_error
 
 app = typer.Typer(
-    help="Adapt a classifier to a new domain that has no labels.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -33,12 +32,29 @@ def _parsed(overrides: list[str] | None) -> dict[str, object]:
     return parse_overrides(overrides or [])
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("subalign"))
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Adapt a classifier to a new domain that has no labels."""
+
+
 @app.command()
 def adapt(source: Domain, target: Domain, out: Out, overrides: Overrides = None) -> None:
-    """Run every step, from a labelled source to predictions on the target."""
+    """Adapt from a labelled source, and predict on the target."""
     from subalign import api
 
-    api.adapt(source, target, out, _parsed(overrides))
+    print(api.adapt(source, target, out, _parsed(overrides)))
 
 
 @app.command()
@@ -46,7 +62,7 @@ def extend(model: ModelFolder, new_target: Domain, out: Out, overrides: Override
     """Add a target to a model without training its network again."""
     from subalign import api
 
-    api.extend(model, new_target, out, _parsed(overrides))
+    print(api.extend(model, new_target, out, _parsed(overrides)))
 
 
 @app.command()
@@ -80,7 +96,7 @@ def export(
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Create a git and DVC project that runs the pipeline from this package."""
+    """Create a git and DVC project that runs the pipeline."""
     from subalign.scaffold import create_project
 
     create_project(folder)

@@ -57,7 +57,9 @@ def _read(path: Path, data: DataSettings, schema: Schema | None) -> Listing:
 
 
 def _not_found(name: str, path: Path) -> str:
-    close = get_close_matches(name, catalogue.NAMES, n=3)
+    beside = get_close_matches(path.name, [other.name for other in path.parent.glob("*")], n=1)
+    close = [str(Path(name).parent / other) for other in beside]
+    close += get_close_matches(name, catalogue.NAMES, n=3)
     message = f"{path} does not exist, and {name!r} is not in the catalogue "
     message += f"(did you mean {' or '.join(close)}?)." if close else "(see docs/data.md)."
     if ".dvc" in Path.cwd().parts:

@@ -30,7 +30,7 @@ _PLOTS = {
 }
 
 
-def write_report(workspace: Workspace, settings: Settings) -> None:
+def write_report(workspace: Workspace, settings: Settings) -> str:
     model, metrics = load(workspace.model), read_json(workspace.metrics)
     record = model.targets[model.main_target].record
     answers = Answers.load(workspace.answers / str(model.main_target))
@@ -73,7 +73,11 @@ def write_report(workspace: Workspace, settings: Settings) -> None:
         changed=cards(changed[::-1]),
     )
     write_text(workspace.report, page)
-    print(f"{summary(metrics)}\nsee report.html and predictions.csv")
+    return closing_lines(metrics, workspace.root)
+
+
+def closing_lines(metrics: dict[str, Any], folder: Path) -> str:
+    return f"{summary(metrics)}\nsee {folder / 'report.html'} and {folder / 'predictions.csv'}"
 
 
 def _data_url(kind: str, content: bytes) -> str:
