@@ -16,6 +16,7 @@ class Blend:
 
     self_trained: float
     classifier: float
+    least_gain: float = 0.01  # in the label-free score, for `auto` to take the blend
 
     def predictor(self, task: Task, start: Alignment) -> Predictor:
         head = self_train(task.space, task.shares, task.whole if task.is_sampled else None)
@@ -27,5 +28,5 @@ class Blend:
 def choose_blend(task: Task, unaligned_score: float) -> Blend:
     """Self-training takes clusters for classes. That needs many rows of each, in clear clusters."""
     if task.is_small or task.shares.look_uneven:
-        return Blend(0.25, 1)
+        return Blend(0.25, 1, least_gain=0.08)
     return Blend(0.55, 0.22) if unaligned_score >= _CLEAR_SCORE else Blend(0.3, 0.6)

@@ -20,7 +20,6 @@ from subalign.settings import Settings
 from subalign.subspaces.candidates import SubspacePair
 
 _AUTO_METHODS = ("alternating", "primary_only", "sa", "sda", "gfk", "coral")
-_WORTHWHILE_SCORE = 0.01
 _NARROWEST_FOR_SELF_TRAINING = 16  # unit length would cost fewer features too much
 
 
@@ -56,11 +55,14 @@ def adapt_target(
     if _wants_self_training(task):
         # A few rows of many classes span too little for their subspace to be worth aligning.
         too_few = task.is_small and not task.shares.skew
-        start = plain if too_few or alignment is None else alignment
+        before = unaligned if too_few or alignment is None else aligned
+        start = before.alignment or plain
         considered.append(candidate("self_trained", blend.predictor(task, start), start))
         # On a target of few classes the score cannot judge, and the class prior is what helps.
-        required = settings.align.self_training is True or task.shares.skew
-        if required or considered[-1].score > aligned.score + _WORTHWHILE_SCORE:
+        # A trained TAFE has learned that prior already.
+        needs_prior = task.shares.skew and task.trained_classifier is None
+        required = settings.align.self_training is True or needs_prior
+        if required or considered[-1].score > before.score + blend.least_gain:
             best = considered[-1]
 
     fallbacks = [unaligned, source_only] if baseline else [source_only]

@@ -15,20 +15,21 @@ _ENOUGH_PER_CLASS = 30
 _UNEVENNESS_FROM_ERRORS = 2.2  # times the square of the share that augmentation relabels
 
 
-def review(learner: Learner, objective: Objective, watch: State, step: int) -> State:
+def review(
+    learner: Learner, objective: Objective, watch: State, step: int, finished: State
+) -> State:
     """What to train with next: `shares` for the balance loss, or `collapsed` and no target losses.
 
     A poor classifier's counts are uneven even if the target is not, and training towards them
     locks its errors in. So equal shares go on trial first. A target that resists their pull
-    really is uneven: the trial is undone and the counts are used.
+    really is uneven: training goes on from the `finished` source-only network, and its counts.
     """
     recipe, classes = objective.recipe, learner.classifier.out_features
     equal = torch.full((classes,), 1 / classes)
     if (step == 0 and recipe.digits) or (recipe.paper and not recipe.estimates_shares):
         return {"shares": equal}
     seen = _on_target(learner, objective, step, disturbed=False)
-    labels = seen.argmax(1)
-    counted = torch.from_numpy(counted_shares(labels.numpy(), classes)).float()
+    labels, counted = seen.argmax(1), _counted(seen)
     if recipe.paper:
         return {"shares": counted}
 
@@ -41,9 +42,9 @@ def review(learner: Learner, objective: Objective, watch: State, step: int) -> S
         return {"collapsed": torch.tensor(step)}
     uneven = unevenness(counted.numpy())
     if "on_trial" in watch and uneven > _NEARLY_EQUAL:
-        learner.restore(section(watch, "good"))
-        before = {key: value for key, value in watch.items() if key != "on_trial"}
-        return before | {"shares": watch["on_trial"]}
+        learner.restore(finished)
+        seen = _on_target(learner, objective, step, disturbed=False)
+        return {"shares": _counted(seen), "seen": seen, **nested("good", finished)}
 
     following = {"shares": equal, "seen": seen, **nested("good", learner.state())}
     if not recipe.estimates_shares or uneven <= _NEARLY_EQUAL:
@@ -51,8 +52,8 @@ def review(learner: Learner, objective: Objective, watch: State, step: int) -> S
     if "seen" not in watch and _can_be_balanced(labels, objective, classes):
         relabelled = _on_target(learner, objective, step, disturbed=True).argmax(1) != labels
         if uneven < _UNEVENNESS_FROM_ERRORS * relabelled.float().mean() ** 2:
-            return following | {"on_trial": counted}
-    return following | {"shares": counted}
+            return following | {"on_trial": torch.tensor(True)}
+    return following | {"shares": _without_growth(counted, watch.get("shares", equal))}
 
 
 def needs_finished_teacher(learner: Learner, objective: Objective) -> bool:
@@ -70,6 +71,18 @@ def _can_be_balanced(labels: Tensor, objective: Objective, classes: int) -> bool
     """Not very uneven, and not so small that the network could fit any split of it."""
     uneven = unevenness(counted_shares(labels.numpy(), classes))
     return uneven <= _VERY_UNEVEN and len(objective.target) >= _ENOUGH_PER_CLASS * classes
+
+
+def _counted(seen: Tensor) -> Tensor:
+    return torch.from_numpy(counted_shares(seen.argmax(1).numpy(), seen.shape[1])).float()
+
+
+def _without_growth(counted: Tensor, before: Tensor) -> Tensor:
+    """On a very uneven target a rare class may be mere errors, which must not feed themselves."""
+    if unevenness(before.numpy()) <= _VERY_UNEVEN:
+        return counted
+    capped = torch.where(before < 1 / len(before), torch.minimum(counted, before), counted)
+    return capped / capped.sum().clamp_min(1e-9)
 
 
 def collapse_note(step: int) -> str:

@@ -24,6 +24,7 @@ class Trainer:
         self._learner, self._objective, self._checkpoints = learner, objective, checkpoints
         self._recipe = objective.recipe
         self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
+        self._source_only: State = {}
         self.notes: list[str] = []
 
     def networks(self) -> Iterator[str]:
@@ -33,6 +34,7 @@ class Trainer:
         shared = self._learner.state()
         self._train(SOURCE_ONLY, range(fork, end), adapt=False)
         yield SOURCE_ONLY
+        self._source_only = self._learner.state()
         if not needs_finished_teacher(self._learner, self._objective):
             self._learner.restore(shared)
         self._train(TAFE, range(fork, end), adapt=True)
@@ -49,7 +51,7 @@ class Trainer:
             for step in range(start, steps.stop):
                 due = (step - steps.start) % between_reviews == 0
                 if adapt and due and "collapsed" not in watch:
-                    watch = review(self._learner, self._objective, watch, step)
+                    watch = review(self._learner, self._objective, watch, step, self._source_only)
                 shares = watch.get("shares")
                 loss = self._objective(
                     self._learner, step, None if shares is None else shares.to(finite.device)
@@ -62,7 +64,7 @@ class Trainer:
                 if step % 10 == 9 and distributed.from_first(time.monotonic() > self._next_save):
                     self._save(phase, step + 1, watch)
         if adapt and start < steps.stop and "collapsed" not in watch:
-            watch = review(self._learner, self._objective, watch, steps.stop)
+            watch = review(self._learner, self._objective, watch, steps.stop, self._source_only)
         _refuse_divergence(all(p.isfinite().all() for p in self._learner.network.parameters()))
         if "collapsed" in watch:
             self.notes.append(collapse_note(int(watch["collapsed"])))
