@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from measure import generated, project, run, scratch, set_params, timed, write_generated
-from subalign import AdaptiveClassifier, load
+from subalign import AdaptiveClassifier, adapt, extend, load
 
 VARIANTS = {
     "default": {},
@@ -37,8 +37,9 @@ def main(count, width):
                 name,
                 dvc=run("dvc", "repro", "evaluate", cwd=home)[0],
                 command=run("subalign", "adapt", source, target, "--out", out, *flags)[0],
-                python=timed(AdaptiveClassifier(settings=keys).fit, *arguments)[0],
+                estimator=timed(AdaptiveClassifier(settings=keys).fit, *arguments)[0],
             )
+        show("default", python=timed(adapt, source, target, folder / "python")[0])
         for stage in ("dimension_sweep", "tsne", "report"):
             show(stage, dvc=run("dvc", "repro", stage, cwd=home)[0])
         show(
@@ -52,6 +53,7 @@ def main(count, width):
             "extend",
             dvc=run("dvc", "repro", "evaluate", cwd=home)[0],
             command=run("subalign", "extend", out, third, "--out", out)[0],
+            python=timed(extend, folder / "python", third, folder / "python")[0],
         )
 
 

@@ -9,10 +9,12 @@ import pytest
 
 import subalign
 from subalign import AdaptiveClassifier, SubalignError
-from subalign.alignment import blending, self_training
-from subalign.alignment.predictor import SelfTrained
+from subalign.alignment import blending, guard, self_training
+from subalign.alignment.predictor import Predictor, SelfTrained
+from subalign.alignment.target_shares import TargetShares
+from subalign.alignment.task import Task
 from subalign.core.text import prediction_row
-from subalign.settings import Method
+from subalign.settings import Method, Settings
 from support import blobs, read_csv, run_steps
 
 METHODS = (*get_args(Method), "auto")
@@ -149,6 +151,19 @@ def test_self_training_counts_for_less_where_clusters_say_less(count, present, n
     assert head.classifier_weight == weights[1]
     lengths = sum(np.linalg.norm(centres, axis=1) for centres in head.centres)
     assert lengths == pytest.approx(weights[0] / self_training._TEMPERATURE, rel=0.1)
+
+
+def test_a_source_only_model_that_sees_few_classes_is_not_overturned():
+    """Spreading a partial target over every class follows its clusters well, and is wrong."""
+    source, (rows, labels) = blobs(1000, 64, 5), blobs(1000, 64, 5, 0.2, 1)
+    task = Task(*source, np.zeros(1000, bool), 5, rows[labels < 2], Settings())
+    vars(task)["shares"] = TargetShares.uniform(5)  # as when the estimate takes it for a shift
+    plain = Predictor(task.classifier)
+    source_only = guard.Candidate("source_only", plain, plain.probabilities(task.target), 0.4)
+    spread = source_only.probabilities.copy()
+    spread[::4] = np.roll(spread[::4], 2, 1)
+    adapted = guard.Candidate("aligned", plain, spread, 0.6)
+    assert "look uneven" in guard.objection(task, adapted, source_only, source_only)
 
 
 def test_a_few_rows_are_not_aligned():

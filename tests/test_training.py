@@ -213,3 +213,22 @@ def test_a_failed_trial_of_equal_shares_goes_on_from_the_finished_network(
     monkeypatch.setattr(training, "review", failing)
     train(tmp_path, digits, {"tafe.steps": 80})
     assert set(after) == {True}
+
+
+def test_capturing_a_graph_leaves_no_trace_and_happens_once_per_shape(monkeypatch):
+    """The logic of the CUDA path, with a stand-in that makes trial runs as torch's capture does."""
+    captured = []
+
+    def capture(module, sample, **_):
+        captured.append(module(*sample).shape)
+        return module
+
+    monkeypatch.setattr(torch.cuda, "make_graphed_callables", capture)
+    plan = recipe.choose_recipe(Settings(), "digits", 100, 3)
+    extractor = backbones.build(backbones.digit_spec(16, paper=False))
+    learner = Learner(extractor, nn.Linear(128, 3), plan, CPU)
+    before = learner.state()
+    for count in (4, 6, 4):
+        learner._graph(torch.rand(count, 3, 16, 16))
+    assert captured == [(4, 3), (6, 3)]
+    assert all(value.equal(before[name]) for name, value in learner.state().items())

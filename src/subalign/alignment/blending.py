@@ -19,7 +19,7 @@ class Blend:
     least_gain: float = 0.01  # in the label-free score, for `auto` to take the blend
 
     def predictor(self, task: Task, start: Alignment) -> Predictor:
-        head = self_train(task.space, task.shares, task.whole if task.is_sampled else None)
+        head = self_train(task.space, task.shares, task.unsampled)
         return replace(
             start.predictor, self_trained=head.weighted(self.self_trained, self.classifier)
         )

@@ -29,24 +29,21 @@ class Task:
     trained_classifier: Linear | None = None  # the TAFE's own, if it was trained
     drawn_from: RowPair | None = None
 
-    @cached_property
+    @property
     def whole(self) -> RowPair:
         """Every row: those in memory, unless they are only a sample."""
-        held, full = RowPair(self.source, self.labels, self.target), self.drawn_from
-        if full is None or len(full.source) + len(full.target) == len(held.source) + len(
-            held.target
-        ):
-            return held
-        return full
+        return self.unsampled or RowPair(self.source, self.labels, self.target)
+
+    @property
+    def unsampled(self) -> RowPair | None:
+        """The domains, if they have rows that are not in memory."""
+        full, held = self.drawn_from, len(self.source) + len(self.target)
+        return full if full and len(full.source) + len(full.target) > held else None
 
     @property
     def is_small(self) -> bool:
         """Too few target rows per class for their clusters to be relied on."""
         return len(self.target) < _ENOUGH_PER_CLASS * self.class_count
-
-    @property
-    def is_sampled(self) -> bool:
-        return self.whole is self.drawn_from
 
     @cached_property
     def classifier(self) -> Linear:
