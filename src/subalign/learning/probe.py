@@ -3,11 +3,13 @@
 import warnings
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from subalign.core.arrays import Indices, Matrix, Vector
 
 _INVERSE_PENALTY = 20.0
 _ITERATIONS = 200
+_WORTH_THREADS = 2 * 10**8  # on less work, NumPy's and SciPy's thread pools only hinder each other
 
 
 def fit_probe(features: Matrix, labels: Indices) -> tuple[Matrix, Vector]:
@@ -23,7 +25,8 @@ def fit_probe(features: Matrix, labels: Indices) -> tuple[Matrix, Vector]:
     regression = LogisticRegression(
         C=_INVERSE_PENALTY, class_weight="balanced", max_iter=_ITERATIONS
     )
-    with warnings.catch_warnings():
+    is_small = features.size * (int(labels.max()) + 1) < _WORTH_THREADS
+    with warnings.catch_warnings(), threadpool_limits(1 if is_small else None):
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         regression.fit(((features - mean) / scale).astype(np.float32), labels)
