@@ -38,9 +38,10 @@ def _temperature(samples: Matrix) -> float:
     """A quarter of the usual squared distance between source neighbours."""
     probes = sample_indices(len(samples), _TEMPERATURE_PROBES, 0)
     lengths, nearest = np.einsum("ij,ij->i", samples, samples), np.full(len(probes), np.inf)
+    doubled, numbers = 2 * samples[probes], np.arange(len(samples))
     for start in range(0, len(samples), _ROWS_AT_ONCE):
-        block = np.arange(start, min(start + _ROWS_AT_ONCE, len(samples)))
-        squared = lengths[probes, None] - 2 * samples[probes] @ samples[block].T + lengths[block]
-        squared[probes[:, None] == block] = np.inf
+        block = slice(start, start + _ROWS_AT_ONCE)
+        squared = lengths[probes, None] - doubled @ samples[block].T + lengths[block]
+        squared[probes[:, None] == numbers[block]] = np.inf
         nearest = np.minimum(nearest, squared.min(1))
     return max(float(np.median(nearest)) / 4, float(lengths.mean()) * 1e-3, 1e-30)

@@ -49,7 +49,7 @@ def review(
     following = {"shares": equal, "seen": seen, **nested("good", learner.state())}
     if not recipe.estimates_shares or uneven <= _NEARLY_EQUAL:
         return following
-    if "seen" not in watch and _can_be_balanced(labels, objective, classes):
+    if "seen" not in watch and _can_be_balanced(counted, objective):
         relabelled = _on_target(learner, objective, step, disturbed=True).argmax(1) != labels
         if uneven < _UNEVENNESS_FROM_ERRORS * relabelled.float().mean() ** 2:
             return following | {"on_trial": torch.tensor(True)}
@@ -63,14 +63,14 @@ def needs_finished_teacher(learner: Learner, objective: Objective) -> bool:
     """
     if objective.recipe.paper:
         return False
-    labels = _on_target(learner, objective, 0, disturbed=False).argmax(1)
-    return not _can_be_balanced(labels, objective, learner.classifier.out_features)
+    counted = _counted(_on_target(learner, objective, 0, disturbed=False))
+    return not _can_be_balanced(counted, objective)
 
 
-def _can_be_balanced(labels: Tensor, objective: Objective, classes: int) -> bool:
+def _can_be_balanced(counted: Tensor, objective: Objective) -> bool:
     """Not very uneven, and not so small that the network could fit any split of it."""
-    uneven = unevenness(counted_shares(labels.numpy(), classes))
-    return uneven <= _VERY_UNEVEN and len(objective.target) >= _ENOUGH_PER_CLASS * classes
+    large = len(objective.target) >= _ENOUGH_PER_CLASS * len(counted)
+    return large and unevenness(counted.numpy()) <= _VERY_UNEVEN
 
 
 def _counted(seen: Tensor) -> Tensor:
