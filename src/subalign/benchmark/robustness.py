@@ -17,6 +17,7 @@ _PAIRS = [
     (_OFFICE, [("webcam", "amazon"), ("amazon", "dslr"), ("dslr", "webcam")]),
     (_SURF, [("caltech", "amazon"), ("amazon", "webcam"), ("dslr", "caltech"), ("webcam", "dslr")]),
 ]
+_HELD_OUT_SEEDS = 1000  # added to the run's seed, so that the half has draws of its own
 _DIGIT_CASES = {
     "development": [
         ("optdigits", "mnist5k", "target 10:1"),
@@ -31,8 +32,6 @@ _DIGIT_CASES = {
         ("mnist", "usps", "10% wrong labels"),
         ("mnist5k", "optdigits", "100 images"),
         ("usps", "mnist", "20% unknown"),
-    ],
-    "held out": [
         ("usps", "mnist", "target 10:1"),
         ("mnist", "usps", "target 100:1"),
         ("mnist5k", "optdigits", "two classes"),
@@ -45,6 +44,32 @@ _DIGIT_CASES = {
         ("usps", "mnist", "a third of the classes"),
         ("mnist", "usps", "no shift"),
         ("mnist5k", "optdigits", "20% unknown"),
+    ],
+    "held out": [
+        ("optdigits", "usps", "no shift"),
+        ("mnist", "usps", "target 10:1"),
+        ("usps", "optdigits", "target 10:1"),
+        ("usps", "mnist", "target 100:1"),
+        ("optdigits", "usps", "target 100:1"),
+        ("mnist", "usps", "source 10:1"),
+        ("usps", "mnist5k", "source 10:1"),
+        ("mnist5k", "optdigits", "source 100:1"),
+        ("usps", "mnist", "one class"),
+        ("optdigits", "mnist5k", "one class"),
+        ("mnist", "usps", "two classes"),
+        ("optdigits", "usps", "two classes"),
+        ("mnist5k", "optdigits", "a third of the classes"),
+        ("optdigits", "mnist", "a third of the classes"),
+        ("usps", "mnist", "20 images"),
+        ("mnist5k", "optdigits", "20 images"),
+        ("mnist", "usps", "100 images"),
+        ("optdigits", "mnist5k", "100 images"),
+        ("usps", "optdigits", "five per class"),
+        ("optdigits", "usps", "10% wrong labels"),
+        ("mnist", "usps", "20% unknown"),
+        ("optdigits", "mnist5k", "20% unknown"),
+        ("mnist5k", "optdigits", "recoloured"),
+        ("usps", "mnist", "inverted"),
     ],
 }
 
@@ -64,12 +89,14 @@ def _cells(pairs: Pairs, base: Settings) -> Iterator[Cell]:
     for half, source, target, distortion in cases:
         name, keys = task(source, target)
         family = f"{source.split('/')[0]} " if "/" in source else ""
+        row = f"{half}: {family}{name}, {distortion}"
+        offset = _HELD_OUT_SEEDS if half == "held out" else 0
         for column, metric in (
             ("source only", "source_only_accuracy"),
             ("default", "accuracy"),
             ("gain", "gain"),
         ):
-            yield Cell(f"{half}: {family}{name}, {distortion}", column, keys, metric, distortion)
+            yield Cell(row, column, keys, metric, distortion, seed_offset=offset)
 
 
 ROBUSTNESS = Suite([], _cells)

@@ -43,9 +43,9 @@ def run_suite(
             "(three for progressive)"
         )
     runs = [
-        (cell, index, base.updated({**cell.keys, **overrides, "seed": base.seed + index}))
+        (cell, index, base.updated({**cell.keys, **overrides, "seed": seed + cell.seed_offset}))
         for cell in cells
-        for index in range(seeds)
+        for index, seed in enumerate(range(base.seed, base.seed + seeds))
     ]
 
     def sharing_order(run: tuple[Cell, int, Settings]) -> tuple[object, ...]:

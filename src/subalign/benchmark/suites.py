@@ -24,6 +24,7 @@ class Cell:
     metric: str = "accuracy"
     distortion: str | None = None
     oracle: bool = False
+    seed_offset: int = 0
 
 
 @dataclass(frozen=True)
