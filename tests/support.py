@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 from ruamel.yaml import YAML
 
+from subalign import AdaptiveClassifier
 from subalign.alignment.step import align
 from subalign.core.workspace import Workspace
 from subalign.data.step import download
@@ -163,3 +164,9 @@ class Project:
     @property
     def metrics(self):
         return json.loads((self.folder / "metrics/metrics.json").read_text())
+
+
+def fit(source, target, **settings):
+    domains = np.repeat([1, -1], [len(source[0]), len(target[0])])
+    rows, labels = (np.concatenate(part) for part in zip(source, target, strict=True))
+    return AdaptiveClassifier(settings=settings).fit(rows, labels, domains)

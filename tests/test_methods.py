@@ -8,14 +8,10 @@ import numpy as np
 import pytest
 
 import subalign
-from subalign import AdaptiveClassifier, SubalignError
-from subalign.alignment import blending, guard, self_training
-from subalign.alignment.predictor import Predictor, SelfTrained
-from subalign.alignment.target_shares import TargetShares
-from subalign.alignment.task import Task
+from subalign import SubalignError
 from subalign.core.text import prediction_row
-from subalign.settings import Method, Settings
-from support import blobs, read_csv, run_steps
+from subalign.settings import Method
+from support import blobs, fit, read_csv, run_steps
 
 METHODS = (*get_args(Method), "auto")
 CLASSIFIERS = ("linear", "nearest_neighbor")
@@ -94,12 +90,6 @@ def test_a_share_of_the_target_is_used_and_all_of_it_is_scored(tmp_path, feature
     assert len(read_csv(workspace.predictions)) == 150
 
 
-def fit(source, target, **settings):
-    domains = np.repeat([1, -1], [len(source[0]), len(target[0])])
-    rows, labels = (np.concatenate(part) for part in zip(source, target, strict=True))
-    return AdaptiveClassifier(settings=settings).fit(rows, labels, domains)
-
-
 def test_the_default_beats_source_only_under_a_shift():
     source, target = blobs(400, noise=1.3), blobs(400, shift=1, seed=1, noise=1.3)
     baseline = fit(source, target, **{"align.method": "none"}).score(*target)
@@ -113,69 +103,6 @@ def test_absent_classes_are_found(present):
     model = fit(source, target)
     assert model.class_shares_[present:].sum() < 0.02
     assert model.score(*target) >= fit(source, target, **{"align.method": "none"}).score(*target)
-
-
-def test_the_guard_falls_back_from_a_harmful_model(monkeypatch):
-    real = blending.self_train
-
-    def harmful(*arguments):
-        head = real(*arguments)
-        return SelfTrained(**vars(head) | {"centres": [np.roll(c, 1, 0) for c in head.centres]})
-
-    monkeypatch.setattr(blending, "self_train", harmful)
-    source, target = blobs(), blobs(shift=0.3, seed=1)
-    assert (
-        fit(source, target, **{"align.self_training": True, "align.guard": False}).score(*target)
-        < 0.3
-    )
-    guarded = fit(source, target, **{"align.self_training": True})
-    assert guarded.adaptation_.record["chosen"] == "source_only"
-    assert guarded.score(*target) > 0.9
-
-
-@pytest.mark.parametrize(
-    ("count", "present", "noise", "weights"),
-    [
-        (600, 12, 1, (0.55, 0.22)),
-        (600, 12, 3.5, (0.3, 0.6)),
-        (60, 12, 1, (0.25, 1)),
-        (600, 4, 1, (0.25, 1)),
-    ],
-    ids=["clear", "blurred", "small", "partial"],
-)
-def test_self_training_counts_for_less_where_clusters_say_less(count, present, noise, weights):
-    source, (rows, labels) = blobs(600, 64, 12, noise=noise), blobs(count, 64, 12, 0.3, 1, noise)
-    target = rows[labels < present], labels[labels < present]
-    model = fit(source, target, **{"align.self_training": True, "align.guard": False})
-    head = model.adaptation_.final.self_trained
-    assert head.classifier_weight == weights[1]
-    lengths = sum(np.linalg.norm(centres, axis=1) for centres in head.centres)
-    assert lengths == pytest.approx(weights[0] / self_training._TEMPERATURE, rel=0.1)
-
-
-def test_a_source_only_model_that_sees_few_classes_is_not_overturned():
-    """Spreading a partial target over every class follows its clusters well, and is wrong."""
-    source, (rows, labels) = blobs(1000, 64, 5), blobs(1000, 64, 5, 0.2, 1)
-    task = Task(*source, np.zeros(1000, bool), 5, rows[labels < 2], Settings())
-    vars(task)["shares"] = TargetShares.uniform(5)  # as when the estimate takes it for a shift
-    plain = Predictor(task.classifier)
-    source_only = guard.Candidate("source_only", plain, plain.probabilities(task.target), 0.4)
-    spread = source_only.probabilities.copy()
-    spread[::4] = np.roll(spread[::4], 2, 1)
-    adapted = guard.Candidate("aligned", plain, spread, 0.6)
-    assert "look uneven" in guard.objection(task, adapted, source_only, source_only)
-
-
-def test_a_few_rows_are_not_aligned():
-    source, target = blobs(600, 64, 12, noise=2), blobs(14, 64, 12, 0.2, 1, 2)
-    record = fit(source, target, **{"align.self_training": False}).adaptation_.record
-    assert record["chosen"] == "source_only"
-
-
-def test_with_no_shift_the_default_keeps_to_source_only():
-    source, target = blobs(500, noise=3), blobs(500, seed=1, noise=3)
-    baseline = fit(source, target, **{"align.method": "none"})
-    assert (fit(source, target).predict(target[0]) != baseline.predict(target[0])).mean() <= 0.01
 
 
 @pytest.mark.parametrize("kind", ["single", "multi"])

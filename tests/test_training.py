@@ -8,7 +8,7 @@ from subalign import SubalignError
 from subalign.core.domains import StoredDomain
 from subalign.core.storage import read_arrays
 from subalign.settings import Settings
-from subalign.tafe import backbones, batches, recipe, review, training
+from subalign.tafe import backbones, batches, recipe
 from subalign.tafe.hardware import Hardware, choose_hardware
 from subalign.tafe.inference import Featuriser, as_images
 from subalign.tafe.learner import Learner
@@ -150,9 +150,9 @@ def test_a_frozen_backbone_extracts_each_image_once(tmp_path, monkeypatch):
 def test_a_collapse_falls_back_to_the_last_good_state(tmp_path, digits, monkeypatch, capsys, fault):
     real = Objective.__call__
 
-    def faulty(self, learner, step, shares):
-        loss = real(self, learner, step, shares)
-        return fault(loss) if shares is not None and step > 45 else loss
+    def faulty(self, learner, step, lesson):
+        loss = real(self, learner, step, lesson)
+        return fault(loss) if lesson and step > 45 else loss
 
     monkeypatch.setattr(Objective, "__call__", faulty)
     workspace, metrics = run_steps(tmp_path, *digits, {"tafe.steps": 120})
@@ -189,30 +189,6 @@ def test_training_on_a_gpu(tmp_path, digits):
         run_steps(tmp_path, *digits, {"tafe.steps": 80, "compute.device": "cuda"})[1]["accuracy"]
         > 0.9
     )
-
-
-def test_a_rare_class_cannot_grow_on_a_very_uneven_target():
-    counted, before = torch.tensor([0.7, 0.2, 0.1, 0.0]), torch.tensor([0.8, 0.05, 0.15, 0.0])
-    assert review._without_growth(counted, before) == pytest.approx(np.array([14, 1, 2, 0]) / 17)
-    assert review._without_growth(counted, torch.full((4,), 0.25)).equal(counted)
-
-
-def test_a_failed_trial_of_equal_shares_goes_on_from_the_finished_network(
-    tmp_path, digits, monkeypatch
-):
-    real, after = review.review, []
-
-    def failing(learner, objective, watch, step, finished):
-        on_trial = watch | {"on_trial": torch.tensor(True)} if watch and not after else watch
-        following = real(learner, objective, on_trial, step, finished)
-        if on_trial is not watch:
-            after.extend(value.equal(finished[name]) for name, value in learner.state().items())
-        return following
-
-    monkeypatch.setattr(review, "_NEARLY_EQUAL", -1)
-    monkeypatch.setattr(training, "review", failing)
-    train(tmp_path, digits, {"tafe.steps": 80})
-    assert set(after) == {True}
 
 
 def test_capturing_a_graph_leaves_no_trace_and_happens_once_per_shape(monkeypatch):

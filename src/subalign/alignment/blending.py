@@ -1,13 +1,10 @@
-"""How far the self-trained model may overrule the classifier, judged without labels."""
+"""How far the self-trained model may overrule the classifier."""
 
 from dataclasses import dataclass, replace
 
-from subalign.alignment.methods import Alignment
-from subalign.alignment.predictor import Predictor
-from subalign.alignment.self_training import self_train
+from subalign.alignment.guard import FAIR_SUPPORT, GOOD_SUPPORT, STRONG_SUPPORT
+from subalign.alignment.predictor import Predictor, SelfTrained
 from subalign.alignment.task import Task
-
-_CLEAR_SCORE = 0.6
 
 
 @dataclass(frozen=True)
@@ -16,17 +13,18 @@ class Blend:
 
     self_trained: float
     classifier: float
-    least_gain: float = 0.01  # in the label-free score, for `auto` to take the blend
+    least_support: float  # that the guard asks of it
 
-    def predictor(self, task: Task, start: Alignment) -> Predictor:
-        head = self_train(task.space, task.shares, task.unsampled)
-        return replace(
-            start.predictor, self_trained=head.weighted(self.self_trained, self.classifier)
-        )
+    def predictor(self, start: Predictor, head: SelfTrained) -> Predictor:
+        return replace(start, self_trained=head.weighted(self.self_trained, self.classifier))
 
 
-def choose_blend(task: Task, unaligned_score: float) -> Blend:
-    """Self-training takes clusters for classes. That needs many rows of each, in clear clusters."""
-    if task.is_small or task.shares.look_uneven:
-        return Blend(0.25, 1, least_gain=0.08)
-    return Blend(0.55, 0.22) if unaligned_score >= _CLEAR_SCORE else Blend(0.3, 0.6)
+_BOLD = Blend(0.55, 0.22, GOOD_SUPPORT)
+_CAUTIOUS = Blend(0.1, 1, FAIR_SUPPORT)
+
+
+def blends(task: Task) -> list[Blend]:
+    """The boldest first. Taking clusters for classes needs to know which classes there are."""
+    if task.shares.look_partial:
+        return [replace(_BOLD, least_support=STRONG_SUPPORT), _CAUTIOUS]
+    return [_CAUTIOUS] if task.is_small or task.shares.skew else [_BOLD, _CAUTIOUS]

@@ -7,6 +7,7 @@ from scipy import linalg, sparse
 
 from subalign.alignment.predictor import Embedding, Projection
 from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
+from subalign.learning.neighbours import mutual_links, nearest_rows
 from subalign.subspaces.basis import fit_basis
 
 _DIMS = (128, 256, 512)
@@ -15,7 +16,6 @@ _RIDGE = 0.1
 _NEIGHBOURS = 8
 _NEIGHBOUR_WEIGHT = 0.2
 _MOST_FOR_COMPONENTS = 10_000
-_ROWS_AT_ONCE = 256
 
 
 def class_sums(rows: Matrix, labels: Indices, class_count: int) -> Matrix:
@@ -54,7 +54,7 @@ class ClassSpace:
         embedded = embedding(target)
         count = min(_NEIGHBOURS, max(1, len(target) // class_count))
         nearest = nearest_rows(unit_rows(embedded[:, :_NEIGHBOUR_DIM]), _NEIGHBOURS)
-        graph = _mutual_neighbours(nearest[:, :count])
+        graph = _averaging(mutual_links(nearest[:, :count]))
         return cls(embedding, embedding(source), labels, class_count, embedded, nearest, graph)
 
     def smoothed(self, target: Matrix) -> Matrix:
@@ -83,28 +83,6 @@ class ClassSpace:
         return unit_rows(class_means(projection(self.source), self.labels, self.class_count))
 
 
-def nearest_rows(rows: Matrix, count: int) -> Indices:
-    """For each row, the `count` others with the largest inner product, in that order."""
-    count, found = max(1, min(count, len(rows) - 1)), []
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        similarity = rows[start : start + _ROWS_AT_ONCE] @ rows.T
-        np.fill_diagonal(similarity[:, start:], -np.inf)
-        found.append(_largest(similarity, count))
-    return np.concatenate(found)
-
-
-def _largest(values: Matrix, count: int) -> Indices:
-    """For so few, repeated `argmax` is several times quicker than `argpartition`."""
-    columns, every = [], np.arange(len(values))
-    for _ in range(count):
-        columns.append(values.argmax(1))
-        values[every, columns[-1]] = -np.inf
-    return np.stack(columns, 1)
-
-
-def _mutual_neighbours(nearest: Indices) -> sparse.csr_array:
-    size = len(nearest)
-    starts = np.arange(0, nearest.size + 1, nearest.shape[1])
-    links = sparse.csr_array((np.ones(nearest.size, "f4"), nearest.ravel(), starts), (size, size))
-    weights = _NEIGHBOUR_WEIGHT * links.multiply(links.T) + sparse.eye_array(size, dtype="f4")
+def _averaging(links: sparse.csr_array) -> sparse.csr_array:
+    weights = _NEIGHBOUR_WEIGHT * links + sparse.eye_array(links.shape[0], dtype="f4")
     return sparse.csr_array(sparse.diags_array(1 / weights.sum(1)) @ weights)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from subalign.alignment.predictor import softmax
-from subalign.core.arrays import Indices, Matrix, Vector
+from subalign.core.arrays import Indices, Matrix, Vector, softmax
 
 _TINY = 1e-300
 _NEGLIGIBLE = 1e-20  # below it come subnormal products, which are many times slower

@@ -1,23 +1,24 @@
-"""Label-free signs that an adapted model is worse than the one it would replace."""
+"""Whether an adapted model has earned the place of a simpler one, judged without labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from subalign.alignment.class_space import nearest_rows
 from subalign.alignment.methods import Alignment
-from subalign.alignment.predictor import Predictor
-from subalign.alignment.target_shares import BALANCED, evenness_of
+from subalign.alignment.predictor import Embedding, Predictor
 from subalign.alignment.task import Task
-from subalign.core.arrays import Matrix, sample_indices, unit_rows
-from subalign.learning.shares import overturned
+from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
+from subalign.learning.neighbours import nearest_rows
+from subalign.learning.shares import counted_shares, overturned
 
-_WORSE_SCORE = 0.02
-_CLEAR_SCORE, _CLEAR_GAIN = 0.85, 0.08
-_WEAK_AGREEMENT = 0.72
-_CAUTIOUS_OVERTURN, _LARGEST_OVERTURN = 0.07, 0.7
-_FEWEST_TO_SCORE = 50
-_HARMLESS_CHANGE = 0.01
+SOME_SUPPORT, FAIR_SUPPORT, GOOD_SUPPORT, STRONG_SUPPORT = 0.05, 0.2, 0.3, 0.4
+
+_DISCOUNT = 0.3
+_CLEAR_GAIN = 0.08
+_LARGEST_OVERTURN = 0.7
+_HARMLESS_CHANGE = 0.005
+_MOSTLY_ONE_CLASS = 0.75
 _MIXING_SAMPLE = 1000
 _NEARLY = 0.95
 _FEWEST_HELD_OUT = 5
@@ -31,46 +32,100 @@ class Candidate:
     score: float
     alignment: Alignment | None = None
 
+    @cached_property
+    def labels(self) -> Indices:
+        return np.asarray(self.probabilities.argmax(1))
 
-def objection(
-    task: Task, candidate: Candidate, unaligned: Candidate, source_only: Candidate
+
+@dataclass(frozen=True)
+class Guard:
+    """Each method gives the reason to set `candidate` aside, or None."""
+
+    task: Task
+    unaligned: Candidate
+
+    def against_unaligned(self, candidate: Candidate, least_support: float) -> str | None:
+        if self._is_beyond_doubt(candidate, self.unaligned):
+            return None
+        nearest = self.task.space.nearest
+        return (
+            _contradiction(candidate, self.unaligned)
+            or _lack_of_support(candidate, self.unaligned, nearest, least_support)
+            or self._needlessness
+        )
+
+    def against_source_only(
+        self, candidate: Candidate, source_only: Candidate, rows: Matrix
+    ) -> str | None:
+        """A TAFE clusters the target by its own labels, so the source-only `rows` must judge it."""
+        if self._is_beyond_doubt(candidate, source_only):
+            return None
+        reason, least = _contradiction(candidate, source_only), self._least_for_other_network()
+        if reason or least is None:
+            return reason
+        rows = Embedding.compress(rows)
+        nearest = nearest_rows(unit_rows(rows - rows.mean(0)), self.task.space.nearest.shape[1])
+        return _lack_of_support(candidate, source_only, nearest, least)
+
+    def _least_for_other_network(self) -> float | None:
+        task = self.task
+        if task.shares.look_partial:
+            return GOOD_SUPPORT
+        if task.is_small or task.trained_classifier is None:
+            return FAIR_SUPPORT
+        # With every class well represented, a TAFE learns what those neighbours cannot show.
+        return SOME_SUPPORT if task.shares.look_uneven else None
+
+    def _is_beyond_doubt(self, candidate: Candidate, simpler: Candidate) -> bool:
+        """It changes next to nothing, or closes half of the gap to a perfect score."""
+        if (candidate.labels != simpler.labels).mean() <= _HARMLESS_CHANGE:
+            return True
+        # The score rewards splitting a target of few classes, or of few rows.
+        can_score = not (self.task.is_small or self.task.shares.skew)
+        gain = candidate.score - simpler.score
+        return can_score and gain >= max(_CLEAR_GAIN, 1 - candidate.score)
+
+    @cached_property
+    def _needlessness(self) -> str | None:
+        if _domains_mix(self.task):
+            return "the target shows no shift"
+        if _is_already_solved(self.task):
+            return "the classifier is already about as sure as on the source"
+        return None
+
+
+def support(candidate: Candidate, simpler: Candidate, nearest: Indices) -> float:
+    """How much more often a relabelled row agrees with its neighbours than it did before.
+
+    Mending scattered errors scores high. Moving whole clusters, which cannot be checked without
+    labels, scores near 0. Few changes, and changes to sure predictions, are discounted.
+    """
+    changed = np.flatnonzero(candidate.labels != simpler.labels)
+    after, before = (
+        (model.labels[nearest[changed]] == model.labels[changed, None]).mean()
+        for model in (candidate, simpler)
+    )
+    doubt = 1 / np.sqrt(len(changed)) + overturned(simpler.probabilities, candidate.labels)
+    return float(after - before - _DISCOUNT * doubt)
+
+
+def _lack_of_support(
+    candidate: Candidate, simpler: Candidate, nearest: Indices, least: float
 ) -> str | None:
-    labels, gain = candidate.probabilities.argmax(1), candidate.score - source_only.score
-    share = overturned(source_only.probabilities, labels)
-    overturns = f"it overturns {share:.0%} of the source-only model's surest predictions"
+    if support(candidate, simpler, nearest) >= least:
+        return None
+    changed = (candidate.labels != simpler.labels).mean()
+    return f"it changes {changed:.1%} of the predictions, and similar samples do not bear that out"
+
+
+def _contradiction(candidate: Candidate, simpler: Candidate) -> str | None:
+    share = overturned(simpler.probabilities, candidate.labels)
     if share > _LARGEST_OVERTURN:
-        return overturns
-    # The score means little on a target of few classes: it rewards splitting them.
-    if gain < -_WORSE_SCORE and not task.shares.skew:
-        return "it follows the target's clusters less well than the source-only model"
-    clearly_better = candidate.score >= _CLEAR_SCORE and gain >= _CLEAR_GAIN
-    if clearly_better and task.shares.skew < 1 and len(labels) >= _FEWEST_TO_SCORE:
-        return None
-    if share > _CAUTIOUS_OVERTURN and (doubt := _doubt(task, candidate, source_only)):
-        return f"{overturns}, on {doubt}"
-
-    changed = (unaligned.probabilities.argmax(1) != labels).mean()
-    if changed <= _HARMLESS_CHANGE or task.shares.skew:
-        return None
-    if candidate.stage == "aligned" and task.is_small:
-        return f"it changes {changed:.0%} of the predictions, on a target too small to align"
-    if _domains_mix(task):
-        return f"it changes {changed:.0%} of the predictions, though the target shows no shift"
-    if _is_already_solved(task):
-        return f"it changes {changed:.0%} of the predictions of a classifier that is already sure"
-    return None
-
-
-def _doubt(task: Task, candidate: Candidate, source_only: Candidate) -> str | None:
-    """Why the target is no ground for overturning sure predictions."""
-    if task.is_small:
-        return "a small target"
-    if task.shares.look_uneven or evenness_of(source_only.probabilities) < BALANCED:
-        return "a target whose classes look uneven"
-    head = candidate.predictor.self_trained
-    labels = (head(task.target) if head else candidate.probabilities).argmax(1)
-    if (labels[task.space.nearest[:, :3]] == labels[:, None]).mean() < _WEAK_AGREEMENT:
-        return "a target with no clear clusters"
+        return f"it overturns {share:.0%} of the surest predictions"
+    # Predicting one class for a target of one class scores 0.
+    commonest = counted_shares(simpler.labels, simpler.probabilities.shape[1]).max()
+    if candidate.score < simpler.score and commonest < _MOSTLY_ONE_CLASS:
+        return "it follows the target's clusters less well"
     return None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from subalign.core.arrays import Matrix, Vector, reconstruction_error, unit_rows
+from subalign.core.arrays import Matrix, Vector, reconstruction_error, softmax, unit_rows
 from subalign.core.rows import Rows
 
 _ROWS_AT_ONCE = 1024
@@ -106,7 +106,7 @@ class SelfTrained:
     projections: list[Projection]
     centres: list[Matrix]
     bias: Vector
-    classifier_weight: float  # of the classifier's scores, which are added to these
+    classifier_weight: float = 0  # of the classifier's scores, which are added to these
 
     def weighted(self, own: float, classifier: float) -> "SelfTrained":
         centres, bias = [own * centre for centre in self.centres], own * self.bias
@@ -157,11 +157,6 @@ class Adaptation:
     source_only: Predictor
     in_source_space: bool  # so a later step's classifier can take the place of this one's
     record: dict[str, Any]
-
-
-def softmax(logits: Matrix) -> Matrix:
-    weights = np.exp(logits - logits.max(1, keepdims=True))
-    return np.asarray(weights / weights.sum(1, keepdims=True))
 
 
 PREDICTOR_TYPES = (

@@ -7,10 +7,10 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_mutual_info_score
 
-from subalign.alignment.class_space import nearest_rows
 from subalign.alignment.predictor import Predictor
 from subalign.alignment.task import Task
 from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
+from subalign.learning.neighbours import nearest_rows
 from subalign.learning.shares import effective_classes
 from subalign.subspaces.basis import fit_basis
 

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from subalign.alignment.blending import Blend, choose_blend
+from subalign.alignment.blending import Blend, blends
 from subalign.alignment.diagnostics import describe_alignment, describe_choice
-from subalign.alignment.guard import Candidate, objection
+from subalign.alignment.guard import STRONG_SUPPORT, Candidate, Guard
 from subalign.alignment.methods import CLOSED_FORMS, WITHOUT_SUBSPACES, Alignment, align_once
-from subalign.alignment.predictor import Adaptation, Mapping, Predictor
+from subalign.alignment.predictor import Adaptation, Mapping, Predictor, SelfTrained
 from subalign.alignment.scores import ClusterAgreement
+from subalign.alignment.self_training import self_train
 from subalign.alignment.task import Task
 from subalign.core.arrays import Matrix
 from subalign.core.progress import say
@@ -50,26 +51,36 @@ def adapt_target(
         source_only = candidate("source_only", baseline.predictor, None, baseline.target)
     alignment, rows = best_alignment(task, pairs, score)
     aligned = candidate("aligned", alignment.predictor, alignment) if alignment else source_only
-    best, considered = aligned, [source_only, unaligned, aligned]
-    blend = choose_blend(task, unaligned.score)
+    guard = Guard(task, unaligned) if _is_on(settings.align.guard, settings) else None
+    verdicts: dict[str, str | None] = {}
+
+    def passes(model: Candidate, least_support: float) -> bool:
+        verdicts[model.stage] = guard.against_unaligned(model, least_support) if guard else None
+        return verdicts[model.stage] is None
+
+    # Each step builds on the last one that passed.
+    considered = [source_only, unaligned, aligned]
+    chosen = aligned if alignment is None or passes(aligned, STRONG_SUPPORT) else unaligned
+    blend = None
     if _wants_self_training(task):
-        # A few rows of many classes span too little for their subspace to be worth aligning.
-        too_few = task.is_small and not task.shares.skew
-        before = unaligned if too_few or alignment is None else aligned
-        start = before.alignment or plain
-        considered.append(candidate("self_trained", blend.predictor(task, start), start))
-        # On a target of few classes the score cannot judge, and the class prior is what helps.
-        # A trained TAFE has learned that prior already.
-        needs_prior = task.shares.skew and task.trained_classifier is None
-        required = settings.align.self_training is True or needs_prior
-        if required or considered[-1].score > before.score + blend.least_gain:
-            best = considered[-1]
+        start, head = chosen.alignment or plain, _self_trained_head(task)
+        for option in blends(task):
+            blended = candidate("self_trained", option.predictor(start.predictor, head), start)
+            if passes(blended, option.least_support):
+                if guard or _pays_unguarded(task, blended, chosen):
+                    chosen, blend = blended, option
+                break
+        considered.append(blended)
 
-    fallbacks = [unaligned, source_only] if baseline else [source_only]
-    guarded = _is_on(settings.align.guard, settings) and best is not source_only
-    chosen, objections = _guarded(task, [best, *fallbacks], unaligned) if guarded else (best, {})
+    if guard and baseline and chosen is not source_only:
+        verdicts[chosen.stage] = guard.against_source_only(chosen, source_only, baseline.target)
+    if verdicts.get(chosen.stage) or (chosen is unaligned and not baseline):
+        chosen = source_only
+    objections = {stage: reason for stage, reason in verdicts.items() if reason}
+    for stage, reason in objections.items():
+        say(f"guard: the {stage.replace('_', '-')} model is set aside: {reason}")
 
-    shares = counted_shares(chosen.probabilities.argmax(1), task.class_count)
+    shares = counted_shares(chosen.labels, task.class_count)
     method = chosen.alignment.method if chosen.alignment else "none"
     return Adaptation(
         final=chosen.predictor,
@@ -91,19 +102,14 @@ def adapt_target(
     )
 
 
-def _guarded(
-    task: Task, preference: list[Candidate], unaligned: Candidate
-) -> tuple[Candidate, dict[str, str]]:
-    """The first candidate to which the guard has no objection. The last is the source-only one."""
-    *adapted, source_only = preference
-    objections: dict[str, str] = {}
-    for candidate in adapted:
-        reason = objection(task, candidate, unaligned, source_only)
-        if reason is None:
-            return candidate, objections
-        objections[candidate.stage] = reason
-        say(f"guard: the {candidate.stage.replace('_', '-')} model is set aside: {reason}")
-    return source_only, objections
+def _self_trained_head(task: Task) -> SelfTrained:
+    return self_train(task.space, task.shares, task.unsampled)
+
+
+def _pays_unguarded(task: Task, blended: Candidate, start: Candidate) -> bool:
+    """On a target of few classes the score cannot judge, and the class prior is what helps."""
+    required = task.settings.align.self_training is True
+    return required or task.shares.skew > 0 or blended.score > start.score
 
 
 def best_alignment(
@@ -151,7 +157,7 @@ def _choices(
 
 
 def _source_accuracy(
-    task: Task, chosen: Candidate, blend: Blend, baseline: Baseline | None, shares: Matrix
+    task: Task, chosen: Candidate, blend: Blend | None, baseline: Baseline | None, shares: Matrix
 ) -> float | None:
     """The chosen method, refitted without the held-out source rows and scored on them.
 
@@ -166,7 +172,9 @@ def _source_accuracy(
         return None if correct is None else float(np.average(correct, weights=weights))
     rest = task.without_held_out
     again = align_once(rest, chosen.alignment.method, chosen.alignment.pair, task.settings.seed)
-    predictor = blend.predictor(rest, again) if chosen.predictor.self_trained else again.predictor
+    predictor = again.predictor
+    if blend and chosen.predictor.self_trained:
+        predictor = blend.predictor(predictor, _self_trained_head(rest))
     predictor = predictor.for_source(again.source_mapping)
     predicted = predictor.probabilities(task.source[task.held_out]).argmax(1)
     return float(np.average(predicted == labels, weights=weights))

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from subalign.alignment.class_space import ClassSpace, class_means, class_sums
-from subalign.alignment.predictor import Projection, SelfTrained, softmax
+from subalign.alignment.predictor import Projection, SelfTrained
 from subalign.alignment.target_shares import TargetShares
-from subalign.core.arrays import Indices, Matrix, unit_rows
+from subalign.core.arrays import Indices, Matrix, softmax, unit_rows
 from subalign.core.rows import RowPair, chunks
 
 _ROUNDS = 6
@@ -59,7 +59,7 @@ def self_train(
             sums = [total + membership.T @ view for total, view in zip(sums, views, strict=True)]
         centres = _anchored(sums, anchors)
     scaled = [centre / (_TEMPERATURE * len(centres)) for centre in centres]
-    return SelfTrained(embedding, projections, scaled, bias, classifier_weight=0)
+    return SelfTrained(embedding, projections, scaled, bias)
 
 
 def _source_centres(

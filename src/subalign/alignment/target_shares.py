@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from subalign.alignment.class_space import ClassSpace, class_means
-from subalign.alignment.predictor import softmax
-from subalign.core.arrays import Matrix, Vector
+from subalign.core.arrays import Matrix, Vector, softmax
 from subalign.learning.shares import effective_classes, em_shares
 
 _TEMPERATURE = 0.04
@@ -29,6 +28,10 @@ class TargetShares:
     @property
     def look_uneven(self) -> bool:
         return self.evenness < _EVEN
+
+    @property
+    def look_partial(self) -> bool:
+        return self.skew >= 1
 
     @property
     def trusted(self) -> Vector:

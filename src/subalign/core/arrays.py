@@ -20,6 +20,11 @@ def unit_rows(rows: _Array) -> _Array:
     return scaled
 
 
+def softmax(logits: Matrix) -> Matrix:
+    weights = np.exp(logits - logits.max(1, keepdims=True))
+    return np.asarray(weights / weights.sum(1, keepdims=True))
+
+
 def reconstruction_error(rows: Any, mean: Any, vectors: Any) -> Any:
     """Squared residual over squared length, about the mean. For arrays and tensors alike."""
     centred = rows - mean

@@ -1,12 +1,13 @@
 """A network with its classifier and optimiser, and their state as a table of tensors."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from subalign.tafe import distributed
-from subalign.tafe.backbones import Extractor
+from subalign.tafe.backbones import Extractor, TwoViews
 from subalign.tafe.hardware import Hardware
 from subalign.tafe.recipe import Recipe
 
@@ -38,10 +39,21 @@ class Learner:
 
     def logits(self, images: Tensor) -> Tensor:
         images = images.contiguous(memory_format=torch.channels_last)
-        replay = images.is_cuda and self.network.training and distributed.world_size() == 1
+        replay = images.is_cuda and distributed.world_size() == 1
         with self.hardware.autocast():
             logits: Tensor = (self._graph(images) if replay else self.network)(images)
         return logits.float()
+
+    @torch.no_grad()
+    def observe(self, batches: Iterable[Tensor], two_views: bool = False) -> tuple[Tensor, Tensor]:
+        """Features and logits, on the CPU, without disturbing training."""
+        self.network.eval()
+        extractor = TwoViews(self.extractor) if two_views else self.extractor
+        with self.hardware.autocast():
+            last = (batch.contiguous(memory_format=torch.channels_last) for batch in batches)
+            features = torch.cat([extractor(batch) for batch in last])
+        self.network.train()
+        return features.cpu(), self.classifier(features).cpu()
 
     def _graph(self, images: Tensor) -> Any:
         """A CUDA graph for this batch shape: small batches are bound by kernel launches."""

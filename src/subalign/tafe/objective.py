@@ -1,6 +1,7 @@
 """The loss of one training step: eq. 4 of the deep paper, and the default recipe's additions."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -17,8 +18,17 @@ from subalign.tafe.recipe import Recipe
 from subalign.tafe.spec import NetworkSpec
 
 _REVIEW_SAMPLE = 2000
-_EARLY_THRESHOLD, _LATE_THRESHOLD = 0.95, 0.7
+_THRESHOLD, _EARLY_THRESHOLD = 0.7, 0.95
 _LATE_SMOOTHING = 0.1  # any earlier, it locks wrong pseudo-labels in
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What the target losses aim at."""
+
+    shares: Tensor
+    guesses: Tensor | None = None  # a teacher's probabilities for the review sample
+    taught_until: int = 0  # from this step on, the TAFE follows its own guesses
 
 
 class Objective:
@@ -42,8 +52,8 @@ class Objective:
             (torch.ones(len(sizes)) if recipe.paper else 1 / sizes).double().cumsum(0)
         )
 
-    def __call__(self, learner: Learner, step: int, shares: Tensor | None) -> Tensor:
-        """With no `shares`, the loss on the source alone."""
+    def __call__(self, learner: Learner, step: int, lesson: Lesson | None) -> Tensor:
+        """With no `lesson`, the loss on the source alone."""
         recipe, late = self.recipe, self.recipe.is_late(step)
         shared = self._generator(step, 0)
         augment = Augmenter(self._generator(step, 1 + distributed.rank()), self._device)
@@ -52,10 +62,10 @@ class Objective:
             torch.searchsorted(self._cumulative, draws * self._cumulative[-1])
         ]
         views = [self._view(augment, self.source[_own(labelled)], late, strong=False)]
-        if shares is not None:
-            drawn = torch.randint(
-                len(self.target), (_whole_batch(recipe.target_batch),), generator=shared
-            )
+        teacher = lesson.guesses if lesson and step < lesson.taught_until else None
+        if lesson:
+            count = len(self.target if teacher is None else teacher)
+            drawn = torch.randint(count, (_whole_batch(recipe.target_batch),), generator=shared)
             images = self.target[_own(drawn)]
             if recipe.paper:
                 views.append(self._view(augment, images, late, strong=False))
@@ -68,30 +78,25 @@ class Objective:
         smoothing = _LATE_SMOOTHING if late else 0.0
         labels = self.labels[labelled].to(self._device)
         loss = cross_entropy(logits[0], labels, label_smoothing=smoothing)
-        if shares is not None:
+        if lesson:
+            shares = lesson.shares.to(self._device)
             loss = loss + target_loss(
                 logits[1], shares, recipe.entropy_weight, recipe.balance_weight
             )
         if len(logits) == 3:
-            confidence, guesses = logits[1].detach().softmax(1).max(1)
+            own = teacher is None
+            guessed = logits[1].detach().softmax(1) if teacher is None else teacher[drawn]
+            confidence, guesses = guessed.to(self._device).max(1)
             taught = cross_entropy(logits[2], guesses, reduction="none", label_smoothing=smoothing)
-            sure = confidence > (_LATE_THRESHOLD if late else _EARLY_THRESHOLD)
+            sure = confidence > (_EARLY_THRESHOLD if own and not late else _THRESHOLD)
             loss = loss + (taught * sure).mean()
         return loss
 
-    def review_batches(self, step: int, disturbed: bool) -> Iterator[Tensor]:
-        """The same sample of the target each time, as it is or augmented."""
-        augment = Augmenter(self._generator(step, 0), self._device)
-        for batch in torch.arange(min(len(self.target), _REVIEW_SAMPLE)).split(
-            self.recipe.source_batch
-        ):
-            images = self.target[batch]
-            if not disturbed:
-                yield self.target.centre(images)
-            elif self.recipe.digits:
-                yield augment.small_image(images, self.recipe.is_late(step), recolour=False)
-            else:
-                yield augment.photograph(images, self._size, strong=True)
+    def review_batches(self) -> Iterator[Tensor]:
+        """The same sample of the target each time."""
+        sample = torch.arange(min(len(self.target), _REVIEW_SAMPLE))
+        for batch in sample.split(self.recipe.source_batch):
+            yield self.target.centre(self.target[batch])
 
     def _view(self, augment: Augmenter, images: Tensor, late: bool, strong: bool) -> Tensor:
         if not self.recipe.digits:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 
@@ -10,9 +11,10 @@ from subalign.core.progress import progress, say
 from subalign.tafe import distributed
 from subalign.tafe.checkpoints import Checkpoints
 from subalign.tafe.learner import Learner, State, nested, section
-from subalign.tafe.objective import Objective
-from subalign.tafe.review import collapse_note, needs_finished_teacher, review
+from subalign.tafe.objective import Lesson, Objective
+from subalign.tafe.review import collapse_note, review
 from subalign.tafe.spec import SOURCE_ONLY, TAFE
+from subalign.tafe.teacher import prepare_lesson
 
 _REVIEWS = 4
 _SECONDS_BETWEEN_SAVES = 5
@@ -24,23 +26,21 @@ class Trainer:
         self._learner, self._objective, self._checkpoints = learner, objective, checkpoints
         self._recipe = objective.recipe
         self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
-        self._source_only: State = {}
         self.notes: list[str] = []
 
     def networks(self) -> Iterator[str]:
         """Train each network in turn, leaving it in the learner, and yield its name."""
         fork, end = self._recipe.warm_up_steps, self._recipe.steps
-        self._train("warm_up", range(fork), adapt=False)
+        self._train("warm_up", range(fork), None)
         shared = self._learner.state()
-        self._train(SOURCE_ONLY, range(fork, end), adapt=False)
+        self._train(SOURCE_ONLY, range(fork, end), None)
         yield SOURCE_ONLY
-        self._source_only = self._learner.state()
-        if not needs_finished_teacher(self._learner, self._objective):
-            self._learner.restore(shared)
-        self._train(TAFE, range(fork, end), adapt=True)
+        lesson = prepare_lesson(self._learner, self._objective)
+        self._learner.restore(shared)
+        self._train(TAFE, range(fork, end), lesson)
         yield TAFE
 
-    def _train(self, phase: str, steps: range, adapt: bool) -> None:
+    def _train(self, phase: str, steps: range, lesson: Lesson | None) -> None:
         if not steps:
             return
         start, watch = self._resume(phase, steps.start)
@@ -50,21 +50,18 @@ class Trainer:
         with progress(f"training {phase}", len(steps), start - steps.start) as advance:
             for step in range(start, steps.stop):
                 due = (step - steps.start) % between_reviews == 0
-                if adapt and due and "collapsed" not in watch:
-                    watch = review(self._learner, self._objective, watch, step, self._source_only)
-                shares = watch.get("shares")
-                loss = self._objective(
-                    self._learner, step, None if shares is None else shares.to(finite.device)
-                )
+                if lesson and due and "collapsed" not in watch:
+                    watch = review(self._learner, self._objective, lesson, watch, step)
+                loss = self._objective(self._learner, step, _as_reviewed(lesson, watch))
                 self._learner.update(loss, self._recipe.rate_at(step))
                 finite &= loss.isfinite()  # read only now and then: reading stalls a GPU
                 advance(1)
-                if step % 10 == 9 and (self._recipe.paper or not adapt):
+                if step % 10 == 9 and (self._recipe.paper or not lesson):
                     _refuse_divergence(bool(finite))
                 if step % 10 == 9 and distributed.from_first(time.monotonic() > self._next_save):
                     self._save(phase, step + 1, watch)
-        if adapt and start < steps.stop and "collapsed" not in watch:
-            watch = review(self._learner, self._objective, watch, steps.stop, self._source_only)
+        if lesson and start < steps.stop and "collapsed" not in watch:
+            watch = review(self._learner, self._objective, lesson, watch, steps.stop)
         _refuse_divergence(all(p.isfinite().all() for p in self._learner.network.parameters()))
         if "collapsed" in watch:
             self.notes.append(collapse_note(int(watch["collapsed"])))
@@ -84,6 +81,12 @@ class Trainer:
         self._checkpoints.save(phase, state | {"step": torch.tensor(step)})
         pause = (time.monotonic() - began) / _LARGEST_SHARE_SPENT_SAVING
         self._next_save = time.monotonic() + max(_SECONDS_BETWEEN_SAVES, pause)
+
+
+def _as_reviewed(lesson: Lesson | None, watch: State) -> Lesson | None:
+    if lesson is None or "collapsed" in watch:
+        return None
+    return replace(lesson, shares=watch.get("shares", lesson.shares))
 
 
 def _refuse_divergence(finite: bool) -> None:
