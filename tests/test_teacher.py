@@ -41,7 +41,9 @@ def lesson_for(sizes, lean=0, **keys):
 def test_a_cluster_that_straddles_a_boundary_is_made_whole_and_rare_classes_stay(sizes):
     features, logits, truth = seen(sizes, lean=0.9)
     assert (logits.argmax(1) != truth).sum() > 15
-    assert (follow_clusters(softmax(logits), features).argmax(1) == truth).mean() > 0.995
+    labels = follow_clusters(softmax(logits), features).argmax(1)
+    assert (labels != truth).sum() <= 2  # a row with no mutual neighbour keeps its label
+    assert (labels == truth)[truth > 0].all()
 
 
 @pytest.mark.parametrize("count", [1, 2, 9])
