@@ -9,7 +9,7 @@ import torch
 from subalign.core.arrays import softmax
 from subalign.learning.clusters import follow_clusters
 from subalign.settings import Settings
-from subalign.tafe import training
+from subalign.tafe import review, teacher, training
 from subalign.tafe.objective import Lesson
 from subalign.tafe.recipe import choose_recipe
 from subalign.tafe.teacher import prepare_lesson
@@ -78,5 +78,22 @@ def test_the_tafe_learns_what_it_is_taught(tmp_path, digits, monkeypatch):
         return Lesson(real.shares, real.guesses.roll(1, 1), real.taught_until)
 
     monkeypatch.setattr(training, "prepare_lesson", misleading)
+    monkeypatch.setattr(review, "_COLLAPSED", 1)
     metrics = run_steps(tmp_path, *digits, {"tafe.steps": 120})[1]
     assert metrics["unaligned_accuracy"] < metrics["source_only_accuracy"] - 0.1
+
+
+def test_an_absent_class_gets_no_part_of_a_wide_cluster():
+    features, logits, truth = seen([200, 100, 100, 100, 100, 100, 0])
+    features[:100, 10] += 1
+    logits[:3, 6] += 6
+    assert (follow_clusters(softmax(logits), features).argmax(1) == truth).all()
+
+
+def test_an_unsure_teacher_gives_more_equal_shares_unless_a_class_looks_rare():
+    def shares(sizes):
+        own = torch.eye(4)[np.repeat(np.arange(4), sizes)] * 0.92 + 0.02
+        return teacher._target_shares(own, own).tolist()
+
+    assert shares([37, 25, 19, 19]) == pytest.approx([0.31, 0.25, 0.22, 0.22])
+    assert shares([40, 25, 25, 10]) == pytest.approx([0.4, 0.25, 0.25, 0.1])

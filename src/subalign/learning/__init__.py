@@ -1,1 +1,1 @@
-"""The probe and the estimates that both TAFE training and alignment use."""
+"""The probe, neighbours, clusters and class shares: for TAFE training and for alignment."""

@@ -6,7 +6,8 @@ from subalign.core.arrays import Matrix, softmax, unit_rows
 from subalign.learning.neighbours import mutual_links, nearest_rows
 from subalign.learning.shares import counted_shares, unevenness
 
-_MOSTLY_ABSENT = 0.4  # past this unevenness, a spare class would take part of a real one
+_MOSTLY_ABSENT = 0.4  # an unevenness
+_ABSENT = 0.1  # of an equal share
 _MIXTURE_ROUNDS, _SHARPNESS = 20, 3
 _NEIGHBOURS, _PROPAGATION_ROUNDS, _OWN_WEIGHT = 10, 100, 0.01
 
@@ -14,10 +15,15 @@ _NEIGHBOURS, _PROPAGATION_ROUNDS, _OWN_WEIGHT = 10, 100, 0.01
 def follow_clusters(probabilities: Matrix, features: Matrix) -> Matrix:
     """A shift moves whole clusters across a classifier's boundaries; this moves them back."""
     rows = unit_rows(features.astype(np.float64))
-    counted = counted_shares(probabilities.argmax(1), probabilities.shape[1])
+    labels, classes = probabilities.argmax(1), probabilities.shape[1]
+    counted, refined = counted_shares(labels, classes), probabilities.copy()
+    # Given a cluster of its own, an absent class would take part of a real one.
     if unevenness(counted) < _MOSTLY_ABSENT:
-        probabilities = _mixture(probabilities, rows)
-    return _propagated(probabilities, rows)
+        present = counted > _ABSENT / classes
+        members = np.ix_(present[labels], present)
+        refined[present[labels]] = 0
+        refined[members] = _mixture(probabilities[members], rows[present[labels]])
+    return _propagated(refined, rows)
 
 
 def _mixture(membership: Matrix, rows: Matrix) -> Matrix:

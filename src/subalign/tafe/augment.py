@@ -19,12 +19,12 @@ class Augmenter:
     def _signed(self, *shape: int) -> Tensor:
         return self._unit(*shape) * 2 - 1
 
-    def small_image(self, images: Tensor, mild: bool, recolour: bool) -> Tensor:
+    def small_image(self, images: Tensor, mild: bool) -> Tensor:
         """Size, slant, stroke, sharpness and colour: what differs between sets of small images."""
         if bool((images[:, :1] == images).all()):
             images = images[:, :1]  # grey: a third of the work
         images = self._tone(self._warp(images, zoom=0.25 if mild else 0.4)).expand(-1, 3, -1, -1)
-        return self._recolour(images) if recolour else images
+        return images if mild else self._recolour(images)
 
     def photograph(self, images: Tensor, size: int, strong: bool) -> Tensor:
         """A random crop and mirror; with `strong`, a tighter crop and a change of colour."""

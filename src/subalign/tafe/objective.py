@@ -101,7 +101,7 @@ class Objective:
     def _view(self, augment: Augmenter, images: Tensor, late: bool, strong: bool) -> Tensor:
         if not self.recipe.digits:
             return augment.photograph(images, self._size, strong)
-        return images if self.recipe.paper else augment.small_image(images, late, recolour=not late)
+        return images if self.recipe.paper else augment.small_image(images, mild=late)
 
     def _generator(self, step: int, stream: int) -> torch.Generator:
         seed = np.random.SeedSequence([self.recipe.seed, step, stream]).generate_state(1)[0]

@@ -10,7 +10,8 @@ from subalign.tafe.learner import Learner
 from subalign.tafe.objective import Lesson, Objective
 
 _SHARPENING = 2  # undoes the label smoothing
-_NEARLY_EQUAL, _RARE = 0.08, 0.5
+_NEARLY_EQUAL, _MILDLY_UNEVEN = 0.08, 0.2
+_RARE = 0.5  # of an equal share
 _ENOUGH_PER_CLASS = 30
 _TAUGHT_SHARE_OF_STEPS = 0.25
 
@@ -22,17 +23,29 @@ def prepare_lesson(learner: Learner, objective: Objective) -> Lesson:
     if recipe.paper:
         return Lesson(equal)
     features, logits = learner.observe(objective.review_batches(), two_views=recipe.digits)
-    refined = follow_clusters((_SHARPENING * logits).softmax(1).numpy(), features.numpy())
-    guesses = distributed.from_first(torch.from_numpy(refined).float())
-    shares = shares_of(guesses)
-    # A slight unevenness is more often the teacher's error than the target's own.
-    nearly_equal = unevenness(shares.numpy()) < _NEARLY_EQUAL and shares.min() > _RARE / classes
-    if nearly_equal or not recipe.estimates_shares:
-        shares = equal
+    own = (_SHARPENING * logits).softmax(1)
+    guesses = torch.from_numpy(follow_clusters(own.numpy(), features.numpy())).float()
+    own, guesses = distributed.from_first((own, guesses))
+    shares = _target_shares(own, guesses) if recipe.estimates_shares else equal
     # A network can fit any split of a small target, so there its own guesses add only noise.
     is_small = len(objective.target) < _ENOUGH_PER_CLASS * classes
     taught = (recipe.steps - recipe.warm_up_steps) * (1 if is_small else _TAUGHT_SHARE_OF_STEPS)
     return Lesson(shares, guesses, recipe.warm_up_steps + int(taught))
+
+
+def _target_shares(own: Tensor, guesses: Tensor) -> Tensor:
+    """The clusters' shares, made more equal as far as the teacher's errors could explain them.
+
+    Not where a class looks rare: pulling samples into an absent class does harm.
+    """
+    shares = shares_of(guesses)
+    equal, uneven = torch.full_like(shares, 1 / len(shares)), unevenness(shares.numpy())
+    if uneven < _NEARLY_EQUAL and (shares > _RARE * equal).all():
+        return equal
+    if uneven < _MILDLY_UNEVEN and (shares_of(own) > _RARE * equal).all():
+        expected_errors = 1 - float(own.max(1).values.mean())
+        return shares.lerp(equal, min(1, expected_errors / uneven))
+    return shares
 
 
 def shares_of(probabilities: Tensor) -> Tensor:
