@@ -36,9 +36,9 @@ def clusters():
 def test_support_is_the_rise_in_agreement_less_the_discounts():
     nearest = np.array([[1, 2], [0, 2], [0, 1], [0, 4], [3, 5], [3, 4]])
     before, after = model([0, 0, 0, 0, 1, 1]), model([0, 0, 0, 1, 1, 1])
-    assert guard.support(after, before, nearest) == pytest.approx(0.5 - 0.5 - 0.3)
+    assert guard.support(after, before, nearest) == pytest.approx(0.5 - 0.5 - 0.5)
     before, after = model([0, 0, 1, 1, 1, 1]), model([0, 0, 0, 1, 1, 1])
-    assert guard.support(after, before, nearest) == pytest.approx(1 - 0 - 0.3 * (1 + 1 / 3))
+    assert guard.support(after, before, nearest) == pytest.approx(1 - 0 - 0.5 - 0.3 / 3)
 
 
 def test_mending_scattered_errors_passes_and_moving_a_cluster_does_not(clusters):

@@ -91,9 +91,10 @@ def test_an_absent_class_gets_no_part_of_a_wide_cluster():
 
 
 def test_an_unsure_teacher_gives_more_equal_shares_unless_a_class_looks_rare():
-    def shares(sizes):
-        own = torch.eye(4)[np.repeat(np.arange(4), sizes)] * 0.92 + 0.02
+    def shares(sizes, doubt=0.02):
+        own = torch.eye(4)[np.repeat(np.arange(4), sizes)] * (1 - 4 * doubt) + doubt
         return teacher._target_shares(own, own).tolist()
 
     assert shares([37, 25, 19, 19]) == pytest.approx([0.31, 0.25, 0.22, 0.22])
     assert shares([40, 25, 25, 10]) == pytest.approx([0.4, 0.25, 0.25, 0.1])
+    assert shares([40, 25, 25, 10], 0.04) == pytest.approx([0.28, 0.25, 0.25, 0.22])

@@ -19,12 +19,14 @@ class Blend:
         return replace(start, self_trained=head.weighted(self.self_trained, self.classifier))
 
 
-_BOLD = Blend(0.55, 0.22, GOOD_SUPPORT)
-_CAUTIOUS = Blend(0.1, 1, FAIR_SUPPORT)
+_BOLD, _CAUTIOUS = (0.55, 0.22), (0.1, 1)
 
 
 def blends(task: Task) -> list[Blend]:
     """The boldest first. Taking clusters for classes needs to know which classes there are."""
     if task.shares.look_partial:
-        return [replace(_BOLD, least_support=STRONG_SUPPORT), _CAUTIOUS]
-    return [_CAUTIOUS] if task.is_small or task.shares.skew else [_BOLD, _CAUTIOUS]
+        return [Blend(*_BOLD, STRONG_SUPPORT), Blend(*_CAUTIOUS, GOOD_SUPPORT)]
+    if task.shares.skew:
+        return [Blend(*_CAUTIOUS, GOOD_SUPPORT)]
+    cautious = Blend(*_CAUTIOUS, FAIR_SUPPORT)
+    return [cautious] if task.is_small else [Blend(*_BOLD, GOOD_SUPPORT), cautious]

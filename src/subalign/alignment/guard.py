@@ -14,7 +14,7 @@ from subalign.learning.shares import counted_shares, overturned
 
 SOME_SUPPORT, FAIR_SUPPORT, GOOD_SUPPORT, STRONG_SUPPORT = 0.05, 0.2, 0.3, 0.4
 
-_DISCOUNT = 0.3
+_FEW_CHANGES, _SURE_CHANGES = 0.5, 0.3  # discounts on the support
 _CLEAR_GAIN = 0.08
 _LARGEST_OVERTURN = 0.7
 _HARMLESS_CHANGE = 0.005
@@ -105,8 +105,8 @@ def support(candidate: Candidate, simpler: Candidate, nearest: Indices) -> float
         (model.labels[nearest[changed]] == model.labels[changed, None]).mean()
         for model in (candidate, simpler)
     )
-    doubt = 1 / np.sqrt(len(changed)) + overturned(simpler.probabilities, candidate.labels)
-    return float(after - before - _DISCOUNT * doubt)
+    sure = overturned(simpler.probabilities, candidate.labels)
+    return float(after - before - _FEW_CHANGES / np.sqrt(len(changed)) - _SURE_CHANGES * sure)
 
 
 def _lack_of_support(

@@ -12,6 +12,7 @@ from subalign.tafe.objective import Lesson, Objective
 _SHARPENING = 2  # undoes the label smoothing
 _NEARLY_EQUAL, _MILDLY_UNEVEN = 0.08, 0.2
 _RARE = 0.5  # of an equal share
+_UNSURE = 0.11  # a teacher that expects more errors than this can miss a whole class
 _ENOUGH_PER_CLASS = 30
 _TAUGHT_SHARE_OF_STEPS = 0.25
 
@@ -36,14 +37,15 @@ def prepare_lesson(learner: Learner, objective: Objective) -> Lesson:
 def _target_shares(own: Tensor, guesses: Tensor) -> Tensor:
     """The clusters' shares, made more equal as far as the teacher's errors could explain them.
 
-    Not where a class looks rare: pulling samples into an absent class does harm.
+    Not where a sure teacher finds a class rare: pulling samples into an absent class does harm.
     """
     shares = shares_of(guesses)
     equal, uneven = torch.full_like(shares, 1 / len(shares)), unevenness(shares.numpy())
     if uneven < _NEARLY_EQUAL and (shares > _RARE * equal).all():
         return equal
-    if uneven < _MILDLY_UNEVEN and (shares_of(own) > _RARE * equal).all():
-        expected_errors = 1 - float(own.max(1).values.mean())
+    expected_errors = 1 - float(own.max(1).values.mean())
+    all_present = expected_errors > _UNSURE or (shares_of(own) > _RARE * equal).all()
+    if uneven < _MILDLY_UNEVEN and all_present:
         return shares.lerp(equal, min(1, expected_errors / uneven))
     return shares
 
