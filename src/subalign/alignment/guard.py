@@ -63,8 +63,10 @@ class Guard:
         reason, least = _contradiction(candidate, source_only), self._least_for_other_network()
         if reason or least is None:
             return reason
-        rows = Embedding.compress(rows)
-        nearest = nearest_rows(unit_rows(rows - rows.mean(0)), self.task.space.nearest.shape[1])
+        nearest = self.task.space.nearest
+        if self.task.trained_classifier:  # otherwise both models see the same rows
+            rows = Embedding.compress(rows)
+            nearest = nearest_rows(unit_rows(rows - rows.mean(0)), nearest.shape[1])
         return _lack_of_support(candidate, source_only, nearest, least)
 
     def _least_for_other_network(self) -> float | None:

@@ -10,7 +10,7 @@ from subalign.alignment.blending import Blend, blends
 from subalign.alignment.diagnostics import describe_alignment, describe_choice
 from subalign.alignment.guard import STRONG_SUPPORT, Candidate, Guard
 from subalign.alignment.methods import CLOSED_FORMS, WITHOUT_SUBSPACES, Alignment, align_once
-from subalign.alignment.predictor import Adaptation, Mapping, Predictor, SelfTrained
+from subalign.alignment.predictor import Adaptation, Mapping, Predictor
 from subalign.alignment.scores import ClusterAgreement
 from subalign.alignment.self_training import self_train
 from subalign.alignment.task import Task
@@ -33,51 +33,63 @@ class Baseline:
     held_out_correct: Matrix | None = None
 
 
+class _Judge:
+    """Scores candidates, and keeps the guard's latest verdict on each stage."""
+
+    def __init__(self, task: Task, plain: Alignment) -> None:
+        self._task, self.score = task, ClusterAgreement(task)
+        self.scores: dict[str, float] = {}
+        self.objections: dict[str, str] = {}
+        self.unaligned = self.candidate("unaligned", plain.predictor, plain)
+        is_guarded = _is_on(task.settings.align.guard, task.settings)
+        self.guard = Guard(task, self.unaligned) if is_guarded else None
+
+    def candidate(
+        self, stage: str, model: Predictor, alignment: Alignment | None, rows: Matrix | None = None
+    ) -> Candidate:
+        probabilities = model.probabilities(self._task.target if rows is None else rows)
+        self.scores[stage] = self.score(probabilities)
+        return Candidate(stage, model, probabilities, self.scores[stage], alignment)
+
+    def passes(self, candidate: Candidate, least_support: float) -> bool:
+        if not self.guard:
+            return True
+        return self._note(candidate, self.guard.against_unaligned(candidate, least_support))
+
+    def beats_source_only(self, candidate: Candidate, source_only: Candidate, rows: Matrix) -> bool:
+        if not self.guard:
+            return True
+        return self._note(candidate, self.guard.against_source_only(candidate, source_only, rows))
+
+    def _note(self, candidate: Candidate, reason: str | None) -> bool:
+        self.objections.pop(candidate.stage, None)
+        if reason:
+            self.objections[candidate.stage] = reason
+        return not reason
+
+
 def adapt_target(
     task: Task, pairs: Sequence[SubspacePair], baseline: Baseline | None = None
 ) -> Adaptation:
-    settings, score = task.settings, ClusterAgreement(task)
-
-    def candidate(
-        stage: str, predictor: Predictor, alignment: Alignment | None, rows: Matrix = task.target
-    ) -> Candidate:
-        probabilities = predictor.probabilities(rows)
-        return Candidate(stage, predictor, probabilities, score(probabilities), alignment)
-
-    plain = align_once(task, "none", pairs[0], settings.seed)
-    unaligned = candidate("unaligned", plain.predictor, plain)
-    source_only = replace(unaligned, stage="source_only")
+    """Alignment, then self-training. Each builds on the last step that the guard passed."""
+    plain = align_once(task, "none", pairs[0], task.settings.seed)
+    judge = _Judge(task, plain)
+    unaligned, source_only = judge.unaligned, replace(judge.unaligned, stage="source_only")
     if baseline:
-        source_only = candidate("source_only", baseline.predictor, None, baseline.target)
-    alignment, rows = best_alignment(task, pairs, score)
-    aligned = candidate("aligned", alignment.predictor, alignment) if alignment else source_only
-    guard = Guard(task, unaligned) if _is_on(settings.align.guard, settings) else None
-    verdicts: dict[str, str | None] = {}
+        source_only = judge.candidate("source_only", baseline.predictor, None, baseline.target)
 
-    def passes(model: Candidate, least_support: float) -> bool:
-        verdicts[model.stage] = guard.against_unaligned(model, least_support) if guard else None
-        return verdicts[model.stage] is None
-
-    # Each step builds on the last one that passed.
-    considered = [source_only, unaligned, aligned]
-    chosen = aligned if alignment is None or passes(aligned, STRONG_SUPPORT) else unaligned
+    alignment, rows = best_alignment(task, pairs, judge.score)
+    chosen = aligned = source_only
+    if alignment:
+        aligned = judge.candidate("aligned", alignment.predictor, alignment)
+        simpler = unaligned if baseline else source_only
+        chosen = aligned if judge.passes(aligned, STRONG_SUPPORT) else simpler
     blend = None
     if _wants_self_training(task):
-        start, head = chosen.alignment or plain, _self_trained_head(task)
-        for option in blends(task):
-            blended = candidate("self_trained", option.predictor(start.predictor, head), start)
-            if passes(blended, option.least_support):
-                if guard or _pays_unguarded(task, blended, chosen):
-                    chosen, blend = blended, option
-                break
-        considered.append(blended)
-
-    if guard and baseline and chosen is not source_only:
-        verdicts[chosen.stage] = guard.against_source_only(chosen, source_only, baseline.target)
-    if verdicts.get(chosen.stage) or (chosen is unaligned and not baseline):
-        chosen = source_only
-    objections = {stage: reason for stage, reason in verdicts.items() if reason}
-    for stage, reason in objections.items():
+        chosen, blend = _self_trained(task, judge, chosen, chosen.alignment or plain)
+    if baseline and not judge.beats_source_only(chosen, source_only, baseline.target):
+        chosen, blend = source_only, None
+    for stage, reason in judge.objections.items():
         say(f"guard: the {stage.replace('_', '-')} model is set aside: {reason}")
 
     shares = counted_shares(chosen.labels, task.class_count)
@@ -91,9 +103,9 @@ def adapt_target(
         in_source_space=chosen.stage == "aligned" and method not in CLOSED_FORMS,
         record={
             "chosen": chosen.stage,
-            "objections": objections,
+            "objections": judge.objections,
             "candidates": rows,
-            "scores": {each.stage: each.score for each in considered},
+            "scores": {"source_only": source_only.score} | judge.scores,
             "initial_shares": task.shares.estimate.tolist(),
             "shares": shares.tolist(),
             "source_accuracy": _source_accuracy(task, chosen, blend, baseline, shares),
@@ -102,14 +114,18 @@ def adapt_target(
     )
 
 
-def _self_trained_head(task: Task) -> SelfTrained:
-    return self_train(task.space, task.shares, task.unsampled)
-
-
-def _pays_unguarded(task: Task, blended: Candidate, start: Candidate) -> bool:
-    """On a target of few classes the score cannot judge, and the class prior is what helps."""
-    required = task.settings.align.self_training is True
-    return required or task.shares.skew > 0 or blended.score > start.score
+def _self_trained(
+    task: Task, judge: _Judge, before: Candidate, start: Alignment
+) -> tuple[Candidate, Blend | None]:
+    """The boldest blend that passes, or else the model from `before`."""
+    head = self_train(task.space, task.shares, task.unsampled)
+    # On a target of few classes the score cannot judge, and the class prior is what helps.
+    by_score = not (judge.guard or task.shares.skew or task.settings.align.self_training is True)
+    for blend in blends(task):
+        blended = judge.candidate("self_trained", blend.predictor(start.predictor, head), start)
+        if blended.score > before.score if by_score else judge.passes(blended, blend.least_support):
+            return blended, blend
+    return before, None
 
 
 def best_alignment(
@@ -173,8 +189,8 @@ def _source_accuracy(
     rest = task.without_held_out
     again = align_once(rest, chosen.alignment.method, chosen.alignment.pair, task.settings.seed)
     predictor = again.predictor
-    if blend and chosen.predictor.self_trained:
-        predictor = blend.predictor(predictor, _self_trained_head(rest))
+    if blend:
+        predictor = blend.predictor(predictor, self_train(rest.space, rest.shares))
     predictor = predictor.for_source(again.source_mapping)
     predicted = predictor.probabilities(task.source[task.held_out]).argmax(1)
     return float(np.average(predicted == labels, weights=weights))
