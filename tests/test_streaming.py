@@ -5,7 +5,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 import subalign
-from subalign.alignment import nearest_neighbor, predictor, progressive
+from subalign.alignment import blending, nearest_neighbor, predictor, progressive
 from subalign.core import rows as row_files
 from subalign.core.rows import RowFile, write_rows
 from subalign.settings import AlignSettings
@@ -45,6 +45,7 @@ def test_nearest_neighbor_says_when_the_source_is_past_its_limit(monkeypatch, ca
 def test_self_training_learns_from_rows_outside_the_sample(tmp_path, monkeypatch):
     paths, _ = write(tmp_path, classes=40, noise=1.3)
     keys = {"align.self_training": True, "align.guard": False, "align.method": "none"}
+    monkeypatch.setattr(blending, "_CAUTIOUS", (1, 0))  # the self-trained model alone
     streamed = run_steps(tmp_path / "a", *paths, keys)[1]["accuracy"]
     monkeypatch.setattr(progressive, "RowPair", lambda *_: None)
     assert streamed > run_steps(tmp_path / "b", *paths, keys)[1]["accuracy"] + 0.01
