@@ -38,7 +38,7 @@ tafe:
   batch_size: auto
   learning_rate: auto
   # The weights λc and λcb of eq. 4.
-  entropy_weight: 0.1
+  entropy_weight: auto
   balance_weight: auto
 
 subspace:

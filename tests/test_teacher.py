@@ -25,16 +25,16 @@ def seen(sizes, lean=0):
     return features, logits, truth
 
 
-def lesson_for(sizes, lean=0, **keys):
+def lesson_for(sizes, lean=0, source_margin=1, **keys):
     features, logits, truth = seen(sizes, lean)
+    of_domain = {"target": logits, "source": source_margin * seen(sizes)[1]}
     learner = SimpleNamespace(
         classifier=SimpleNamespace(out_features=len(sizes)),
-        observe=lambda *_, **__: (torch.tensor(features), torch.tensor(logits)),
+        observe=lambda domain, _: (torch.tensor(features), torch.tensor(of_domain[domain])),
     )
     recipe = choose_recipe(Settings().updated({"tafe.steps": 400, **keys}), "digits", 0, len(sizes))
-    return prepare_lesson(
-        learner, SimpleNamespace(recipe=recipe, target=truth, review_batches=list)
-    )
+    batches = {"review_batches": lambda: "target", "source_batches": lambda: "source"}
+    return prepare_lesson(learner, SimpleNamespace(recipe=recipe, target=truth, **batches))
 
 
 @pytest.mark.parametrize("sizes", [[100, 100, 100, 100], [200, 100, 30, 3], [200, 200, 0, 0]])
@@ -70,6 +70,22 @@ def test_a_small_target_is_taught_to_the_end_and_the_paper_has_no_teacher():
     assert lesson_for([100] * 4).taught_until == 175
     assert lesson_for([20] * 4).taught_until == 400
     assert lesson_for([100] * 4, recipe="paper").guesses is None
+
+
+def test_the_entropy_loss_is_dropped_for_overlapping_classes_unless_it_was_set():
+    assert not lesson_for([100] * 4).drops_entropy
+    assert lesson_for([100] * 4, source_margin=0.3).drops_entropy
+    assert not lesson_for(
+        [100] * 4, source_margin=0.3, **{"tafe.entropy_weight": 0.1}
+    ).drops_entropy
+
+
+def test_broad_clusters_of_many_classes_do_not_melt_together():
+    truth = np.repeat(np.arange(30), 16)
+    features = np.eye(128)[truth] + np.random.default_rng(0).normal(0, 0.25, (len(truth), 128))
+    own = softmax(6 * features[:, :30])
+    before, after = ((p.argmax(1) == truth).mean() for p in (own, follow_clusters(own, features)))
+    assert after > before - 0.15 > 0.7
 
 
 def test_the_tafe_learns_what_it_is_taught(tmp_path, digits, monkeypatch):

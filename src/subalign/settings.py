@@ -66,7 +66,7 @@ class TafeSettings(_Section):
     steps: Auto | Count = _key("auto", f"auto or {_COUNT}")
     batch_size: Auto | Annotated[int, Field(ge=2, le=65536)] = _key("auto", "auto or 2 to 65536")
     learning_rate: Auto | Rate = _key("auto", f"auto or {_RATE}")
-    entropy_weight: Weight = _key(0.1, _WEIGHT)
+    entropy_weight: Auto | Weight = _key("auto", f"auto or {_WEIGHT}")
     balance_weight: Auto | Weight = _key("auto", f"auto or {_WEIGHT}")
 
 

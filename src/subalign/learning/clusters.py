@@ -8,7 +8,8 @@ from subalign.learning.shares import counted_shares, unevenness
 
 _MOSTLY_ABSENT = 0.4  # an unevenness
 _ABSENT = 0.1  # of an equal share
-_MIXTURE_ROUNDS, _SHARPNESS = 20, 3
+_MIXTURE_ROUNDS = 20
+_SHARPNESS = 12  # much softer, and broad clusters melt into one
 _NEIGHBOURS, _PROPAGATION_ROUNDS, _OWN_WEIGHT = 10, 100, 0.01
 
 
@@ -26,14 +27,15 @@ def follow_clusters(probabilities: Matrix, features: Matrix) -> Matrix:
     return _propagated(refined, rows)
 
 
-def _mixture(membership: Matrix, rows: Matrix) -> Matrix:
-    """EM for one round cluster per class, each with a share of its own."""
+def _mixture(own: Matrix, rows: Matrix) -> Matrix:
+    """EM for one round cluster per class. The classifier's say keeps overlapping classes apart."""
+    membership, prior = own, np.log(own + 1e-9)
     for _ in range(_MIXTURE_ROUNDS):
         sizes = membership.sum(0) + 1e-6
         centres = membership.T @ rows / sizes[:, None]
         distances = (rows**2).sum(1)[:, None] - 2 * rows @ centres.T + (centres**2).sum(1)
         spread = max((membership * distances).sum(1).mean(), 1e-9)
-        membership = softmax(np.log(sizes) - _SHARPNESS * distances / spread)
+        membership = softmax(prior + np.log(sizes) - _SHARPNESS * distances / spread)
     return membership
 
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from subalign.tafe.backgrounds import background
+
 _FINE_SIZE = 28
 
 
@@ -20,11 +22,23 @@ class Augmenter:
         return self._unit(*shape) * 2 - 1
 
     def small_image(self, images: Tensor, mild: bool) -> Tensor:
-        """Size, slant, stroke, sharpness and colour: what differs between sets of small images."""
+        """Size, slant, stroke and sharpness: what differs between sets of small images."""
         if bool((images[:, :1] == images).all()):
             images = images[:, :1]  # grey: a third of the work
-        images = self._tone(self._warp(images, zoom=0.25 if mild else 0.4)).expand(-1, 3, -1, -1)
-        return images if mild else self._recolour(images)
+        return self._tone(self._warp(images, zoom=0.25 if mild else 0.4)).expand(-1, 3, -1, -1)
+
+    def repaint(self, images: Tensor, share: float) -> Tensor:
+        """Give a `share` of the images new colours for black and white, with texture and noise."""
+        count, size = round(share * len(images)), images.shape[-1]
+        if not count:
+            return images
+        dark = self._colours(count)
+        light = (dark + 0.2 + 0.6 * self._colours(count)) % 1
+        texture = 0.45 * self._pattern(count, 4, size) + 0.3 * self._pattern(count, 10, size)
+        light = light + texture * self._signed(count, 1, 1, 1)
+        painted = torch.lerp(dark + texture, light, images[:count])
+        painted += 0.15 * self._pattern(count, size, size)
+        return torch.cat([painted.clamp(0, 1), images[count:]])
 
     def photograph(self, images: Tensor, size: int, strong: bool) -> Tensor:
         """A random crop and mirror; with `strong`, a tighter crop and a change of colour."""
@@ -57,9 +71,8 @@ class Augmenter:
         wobble = torch.randn(count, 2, 4, 4, generator=self._generator).to(self._device) * 0.09
         grid += F.interpolate(wobble, size, mode="bilinear", align_corners=True).permute(0, 2, 3, 1)
         # Fill with the background. Repeating the edge would smear strokes that touch it.
-        sides = torch.cat([images[..., 0], images[..., -1]], 2)
-        background = sides.median(2).values[..., None, None]
-        return F.grid_sample(images - background, grid, align_corners=False) + background
+        fill = background(images)[..., None, None]
+        return F.grid_sample(images - fill, grid, align_corners=False) + fill
 
     def _tone(self, images: Tensor) -> Tensor:
         sharpness, gamma, contrast = self._signed(3, len(images), 1, 1, 1)
@@ -74,11 +87,12 @@ class Augmenter:
         toned: Tensor = ((images - 0.3) * (0.4 * contrast + 0.15).exp() + 0.3).clamp(0, 1)
         return toned
 
-    def _recolour(self, images: Tensor) -> Tensor:
-        """Only a fifth of the images, so that colour can still be learned where it is the class."""
-        count = len(images)
-        dark, gap = self._unit(2, count, 3, 1, 1)
-        light, lot = (dark + 0.3 + 0.4 * gap) % 1, self._unit(count, 1, 1, 1)
-        dark = torch.where(lot < 0.1, 1.0, torch.where(lot < 0.2, dark, 0.0))
-        light = torch.where(lot < 0.1, 0.0, torch.where(lot < 0.2, light, 1.0))
-        return torch.lerp(dark, light, images)
+    def _colours(self, count: int) -> Tensor:
+        grey, saturation = self._unit(2, count, 1, 1, 1)
+        return torch.lerp(grey, self._unit(count, 3, 1, 1), saturation)
+
+    def _pattern(self, count: int, cells: int, size: int) -> Tensor:
+        """Smooth noise, mostly in brightness, with a strength of its own in each image."""
+        grey, coloured = (self._signed(count, channels, cells, cells) for channels in (1, 3))
+        pattern: Tensor = F.interpolate(torch.lerp(grey, coloured, 0.4), size, mode="bilinear")
+        return pattern * self._unit(count, 1, 1, 1)

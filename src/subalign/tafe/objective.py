@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from subalign.core.arrays import sample_indices
 from subalign.core.domains import StoredDomain
 from subalign.tafe import distributed
 from subalign.tafe.augment import Augmenter
+from subalign.tafe.backgrounds import unfamiliar_share
 from subalign.tafe.batches import TrainingImages
 from subalign.tafe.learner import Learner
 from subalign.tafe.losses import target_loss
@@ -20,6 +22,8 @@ from subalign.tafe.spec import NetworkSpec
 _REVIEW_SAMPLE = 2000
 _THRESHOLD, _EARLY_THRESHOLD = 0.7, 0.95
 _LATE_SMOOTHING = 0.1  # any earlier, it locks wrong pseudo-labels in
+_SMALL_SAMPLE = 500
+_MOST_REPAINTED = 0.6  # the rest keep their colours, which may be what tells the classes apart
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Lesson:
     shares: Tensor
     guesses: Tensor | None = None  # a teacher's probabilities for the review sample
     taught_until: int = 0  # from this step on, the TAFE follows its own guesses
+    drops_entropy: bool = False
 
 
 class Objective:
@@ -51,6 +56,7 @@ class Objective:
         self._cumulative = (
             (torch.ones(len(sizes)) if recipe.paper else 1 / sizes).double().cumsum(0)
         )
+        self._repainted = self._share_to_repaint() if recipe.digits and not recipe.paper else 0.0
 
     def __call__(self, learner: Learner, step: int, lesson: Lesson | None) -> Tensor:
         """With no `lesson`, the loss on the source alone."""
@@ -61,7 +67,8 @@ class Objective:
         labelled = self.trainable[
             torch.searchsorted(self._cumulative, draws * self._cumulative[-1])
         ]
-        views = [self._view(augment, self.source[_own(labelled)], late, strong=False)]
+        view = self._view(augment, self.source[_own(labelled)], late, strong=False)
+        views = [augment.repaint(view, self._repainted)]
         teacher = lesson.guesses if lesson and step < lesson.taught_until else None
         if lesson:
             count = len(self.target if teacher is None else teacher)
@@ -80,9 +87,8 @@ class Objective:
         loss = cross_entropy(logits[0], labels, label_smoothing=smoothing)
         if lesson:
             shares = lesson.shares.to(self._device)
-            loss = loss + target_loss(
-                logits[1], shares, recipe.entropy_weight, recipe.balance_weight
-            )
+            entropy_weight = 0 if lesson.drops_entropy else recipe.entropy_weight
+            loss = loss + target_loss(logits[1], shares, entropy_weight, recipe.balance_weight)
         if len(logits) == 3:
             own = teacher is None
             guessed = logits[1].detach().softmax(1) if teacher is None else teacher[drawn]
@@ -94,9 +100,18 @@ class Objective:
 
     def review_batches(self) -> Iterator[Tensor]:
         """The same sample of the target each time."""
-        sample = torch.arange(min(len(self.target), _REVIEW_SAMPLE))
-        for batch in sample.split(self.recipe.source_batch):
-            yield self.target.centre(self.target[batch])
+        return self._batches(self.target, torch.arange(min(len(self.target), _REVIEW_SAMPLE)))
+
+    def source_batches(self) -> Iterator[Tensor]:
+        return self._batches(self.source, self.trainable[_small_sample(len(self.trainable))])
+
+    def _batches(self, images: TrainingImages, sample: Tensor) -> Iterator[Tensor]:
+        return (images.centre(images[batch]) for batch in sample.split(self.recipe.source_batch))
+
+    def _share_to_repaint(self) -> float:
+        """Repainting costs a small network accuracy, so only a target that needs it gets it."""
+        source, target = (each[_small_sample(len(each))] for each in (self.source, self.target))
+        return _MOST_REPAINTED * unfamiliar_share(source, target)
 
     def _view(self, augment: Augmenter, images: Tensor, late: bool, strong: bool) -> Tensor:
         if not self.recipe.digits:
@@ -106,6 +121,10 @@ class Objective:
     def _generator(self, step: int, stream: int) -> torch.Generator:
         seed = np.random.SeedSequence([self.recipe.seed, step, stream]).generate_state(1)[0]
         return torch.Generator().manual_seed(int(seed))
+
+
+def _small_sample(count: int) -> Tensor:
+    return torch.from_numpy(sample_indices(count, _SMALL_SAMPLE, 0))
 
 
 def _whole_batch(size: int) -> int:

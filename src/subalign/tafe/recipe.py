@@ -24,6 +24,7 @@ class Recipe:
     target_batch: int
     learning_rate: float
     entropy_weight: float
+    may_drop_entropy: bool  # if the source's classes turn out to overlap
     balance_weight: float
     estimates_shares: bool
     seed: int
@@ -83,7 +84,8 @@ def choose_recipe(settings: Settings, backbone: str, sample_count: int, class_co
         source_batch=batch,
         target_batch=batch if paper else max(2, batch * 3 // 4),
         learning_rate=_or(tafe.learning_rate, rate),
-        entropy_weight=tafe.entropy_weight,
+        entropy_weight=_or(tafe.entropy_weight, 0.1),
+        may_drop_entropy=tafe.entropy_weight == "auto" and not paper,
         # The loss is a mean over classes; these weights are for its sum.
         balance_weight=_or(tafe.balance_weight, (0.1 if paper else 0.5) * class_count),
         estimates_shares=settings.estimates_shares,
