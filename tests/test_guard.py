@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from subalign.alignment import guard, selection
+from subalign.alignment import evidence, guard, selection
 from subalign.alignment.predictor import Predictor
 from subalign.alignment.target_shares import TargetShares
 from subalign.alignment.task import Task
@@ -36,9 +36,48 @@ def clusters():
 def test_support_is_the_rise_in_agreement_less_the_discounts():
     nearest = np.array([[1, 2], [0, 2], [0, 1], [0, 4], [3, 5], [3, 4]])
     before, after = model([0, 0, 0, 0, 1, 1]), model([0, 0, 0, 1, 1, 1])
-    assert guard.support(after, before, nearest) == pytest.approx(0.5 - 0.5 - 0.5)
+    found = evidence.support(after.labels, before.probabilities, nearest)
+    assert found == pytest.approx(0.5 - 0.5 - 0.5)
     before, after = model([0, 0, 1, 1, 1, 1]), model([0, 0, 0, 1, 1, 1])
-    assert guard.support(after, before, nearest) == pytest.approx(1 - 0 - 0.5 - 0.3 / 3)
+    found = evidence.support(after.labels, before.probabilities, nearest)
+    assert found == pytest.approx(1 - 0 - 0.5 - 0.3 / 3)
+
+
+def test_the_round_trip_counts_the_classes_whose_cluster_has_the_right_label(clusters):
+    rows, truth, _ = clusters
+    space = task_for(rows).space
+    swapped, merged = np.array([1, 0, 2, 3, 4])[truth], np.minimum(truth, 3)
+    trips = [evidence.round_trip(space, labels) for labels in (truth, merged, swapped, 0 * truth)]
+    assert trips == pytest.approx([1, 0.75, 0.5, 0], abs=0.03)
+
+
+def test_self_training_may_move_a_whole_cluster_only_to_its_own_class(clusters):
+    rows, truth, _ = clusters
+    task, swapped = task_for(rows), np.array([1, 0, 2, 3, 4])[truth]
+
+    def objection(before, after, stage="self_trained", task=task):
+        candidate = replace(model(after), stage=stage)
+        return guard.Guard(task, model(before)).against_unaligned(candidate, 0.3)
+
+    assert objection(swapped, truth) is None
+    assert objection(truth, swapped)
+    assert objection(swapped, truth, stage="aligned")
+    assert objection(swapped, truth, task=replace(task, trained_classifier=task.classifier))
+
+
+def test_a_far_better_score_is_not_enough_for_clusters_with_the_wrong_labels(clusters):
+    rows, truth, _ = clusters
+    piled, rotated = model(np.minimum(truth, 2), 0.5), model((truth + 1) % 5, 0.9)
+    assert guard.Guard(task_for(rows), piled).against_unaligned(rotated, 0.2)
+
+
+def test_classes_are_not_dropped_under_a_shift_that_dwarfs_them(clusters):
+    rows, truth, noisy = clusters
+    partial = TargetShares(np.array([0.2, 0.2, 0.6, 0, 0]), 0.5, 1)
+    near, far = task_for(rows, shares=partial), task_for(rows + 6, shares=partial)
+    assert evidence.shift_beyond_classes(task_for(blobs(500, 64)[0][::5]).space) < 0.05
+    assert guard.Guard(near, model(noisy)).against_unaligned(model(truth), 0.2) is None
+    assert "too large" in guard.Guard(far, model(noisy)).against_unaligned(model(truth), 0.2)
 
 
 def test_mending_scattered_errors_passes_and_moving_a_cluster_does_not(clusters):
@@ -73,6 +112,13 @@ def test_a_tafe_on_an_uneven_target_is_judged_by_the_source_only_features(
     assert judge.against_source_only(model(truth), model(noisy), rows) is None
 
 
+def test_with_no_shift_a_tafe_needs_the_support_of_the_source_only_features():
+    rows, truth = blobs(500, 64, 5, seed=1)
+    noisy, task = np.where(np.arange(500) >= 450, (truth + 1) % 5, truth), task_for(rows)
+    judge = guard.Guard(replace(task, trained_classifier=task.classifier), model(noisy))
+    assert judge.against_source_only(model(noisy), model(truth), rows)
+
+
 def test_a_harmful_self_trained_model_is_set_aside(monkeypatch):
     real = selection.self_train
 
@@ -92,7 +138,7 @@ def test_a_harmful_network_gives_way_to_the_source_only_one():
     source, (rows, truth) = blobs(), blobs(shift=0.3, seed=1)
     task = Task(*source, np.zeros(len(rows), bool), 5, rows, Settings())
     baseline = selection.Baseline(Predictor(task.classifier, source_only_network=True), rows)
-    task = replace(task, target=np.roll(rows, 1, 0))
+    task = replace(task, target=np.roll(rows, 1, 0), trained_classifier=task.classifier)
     pairs = fit_candidates(task.source, task.target, 5, task.settings)
     final = selection.adapt_target(task, pairs, baseline).final
     assert final is baseline.predictor

@@ -5,23 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
+from subalign.alignment import evidence
 from subalign.alignment.methods import Alignment
 from subalign.alignment.predictor import Embedding, Predictor
 from subalign.alignment.task import Task
-from subalign.core.arrays import Indices, Matrix, sample_indices, unit_rows
+from subalign.core.arrays import Indices, Matrix, unit_rows
 from subalign.learning.neighbours import nearest_rows
 from subalign.learning.shares import counted_shares, overturned
 
 SOME_SUPPORT, FAIR_SUPPORT, GOOD_SUPPORT, STRONG_SUPPORT = 0.05, 0.2, 0.3, 0.4
 
-_FEW_CHANGES, _SURE_CHANGES = 0.5, 0.3  # discounts on the support
+_FAIR_TRIP, _GOOD_TRIP = 0.45, 0.75
+_TRIP_PER_CHANGE = 0.2
 _CLEAR_GAIN = 0.08
+_FAR_SHIFT = 2
 _LARGEST_OVERTURN = 0.7
 _HARMLESS_CHANGE = 0.001
 _MOSTLY_ONE_CLASS = 0.75
-_MIXING_SAMPLE = 1000
-_NEARLY = 0.95
-_FEWEST_HELD_OUT = 5
 
 
 @dataclass(frozen=True)
@@ -36,29 +36,35 @@ class Candidate:
     def labels(self) -> Indices:
         return np.asarray(self.probabilities.argmax(1))
 
+    def changed_from(self, other: "Candidate") -> float:
+        return float((self.labels != other.labels).mean())
+
 
 @dataclass(frozen=True)
 class Guard:
-    """Each method gives the reason to set `candidate` aside, or None."""
+    """Each public method gives the reason to set `candidate` aside, or None."""
 
     task: Task
     unaligned: Candidate
 
     def against_unaligned(self, candidate: Candidate, least_support: float) -> str | None:
-        if self._is_beyond_doubt(candidate, self.unaligned):
+        simpler = self.unaligned
+        if self._is_beyond_doubt(candidate, simpler):
             return None
-        nearest = self.task.space.nearest
+        if self._leads_back(candidate, simpler):
+            return self._needlessness
         return (
-            _contradiction(candidate, self.unaligned)
-            or _lack_of_support(candidate, self.unaligned, nearest, least_support)
+            _contradiction(candidate, simpler)
+            or _lack_of_support(candidate, simpler, self.task.space.nearest, least_support)
             or self._needlessness
+            or self._doubt_about_shares()
         )
 
     def against_source_only(
         self, candidate: Candidate, source_only: Candidate, rows: Matrix
     ) -> str | None:
         """A TAFE clusters the target by its own labels, so the source-only `rows` must judge it."""
-        if self._is_beyond_doubt(candidate, source_only):
+        if any(test(candidate, source_only) for test in (self._is_beyond_doubt, self._leads_back)):
             return None
         reason, least = _contradiction(candidate, source_only), self._least_for_other_network()
         if reason or least is None:
@@ -75,48 +81,65 @@ class Guard:
             return GOOD_SUPPORT
         if task.is_small or task.trained_classifier is None:
             return FAIR_SUPPORT
-        # With every class well represented, a TAFE learns what those neighbours cannot show.
-        return SOME_SUPPORT if task.shares.look_uneven else None
+        # With a shift and every class well represented, a TAFE learns what neighbours cannot show.
+        return SOME_SUPPORT if task.shares.look_uneven or self._domains_mix else None
 
     def _is_beyond_doubt(self, candidate: Candidate, simpler: Candidate) -> bool:
         """It changes next to nothing, or closes half of the gap to a perfect score."""
-        if (candidate.labels != simpler.labels).mean() <= _HARMLESS_CHANGE:
+        if candidate.changed_from(simpler) <= _HARMLESS_CHANGE:
             return True
         # The score rewards splitting a target of few classes, or of few rows.
-        can_score = not (self.task.is_small or self.task.shares.skew)
+        if self.task.is_small or self.task.shares.skew:
+            return False
         gain = candidate.score - simpler.score
-        return can_score and gain >= max(_CLEAR_GAIN, 1 - candidate.score)
+        # It also rewards following clusters that are not classes at all.
+        return gain >= max(_CLEAR_GAIN, 1 - candidate.score) and self._trip(candidate) >= _FAIR_TRIP
+
+    def _leads_back(self, candidate: Candidate, simpler: Candidate) -> bool:
+        """The round trip bears out self-training's labels, even where whole clusters have moved."""
+        task, gain = self.task, candidate.score - simpler.score
+        # A TAFE, and alignment, are fitted to flatter this measure.
+        if (
+            task.trained_classifier
+            or candidate.stage != "self_trained"
+            or task.is_small
+            or gain < 0
+        ):
+            return False
+        trip, least = self._trip(candidate), self._trip(simpler)
+        if task.shares.look_uneven:  # filling a rare class with anything raises the round trip
+            least += _TRIP_PER_CHANGE * candidate.changed_from(simpler)
+        elif gain >= _CLEAR_GAIN:
+            least = min(least, _GOOD_TRIP)
+        return trip >= max(least, _FAIR_TRIP)
+
+    def _trip(self, candidate: Candidate) -> float:
+        return evidence.round_trip(self.task.space, candidate.labels)
+
+    def _doubt_about_shares(self) -> str | None:
+        if self.task.shares.skew and evidence.shift_beyond_classes(self.task.space) > _FAR_SHIFT:
+            return "the shift is too large to tell which classes are absent"
+        return None
+
+    @cached_property
+    def _domains_mix(self) -> bool:
+        return evidence.domains_mix(self.task)
 
     @cached_property
     def _needlessness(self) -> str | None:
-        if _domains_mix(self.task):
+        if self._domains_mix:
             return "the target shows no shift"
-        if _is_already_solved(self.task):
+        if evidence.is_already_solved(self.task):
             return "the classifier is already about as sure as on the source"
         return None
-
-
-def support(candidate: Candidate, simpler: Candidate, nearest: Indices) -> float:
-    """How much more often a relabelled row agrees with its neighbours than it did before.
-
-    Mending scattered errors scores high. Moving whole clusters, which cannot be checked without
-    labels, scores near 0. Few changes, and changes to sure predictions, are discounted.
-    """
-    changed = np.flatnonzero(candidate.labels != simpler.labels)
-    after, before = (
-        (model.labels[nearest[changed]] == model.labels[changed, None]).mean()
-        for model in (candidate, simpler)
-    )
-    sure = overturned(simpler.probabilities, candidate.labels)
-    return float(after - before - _FEW_CHANGES / np.sqrt(len(changed)) - _SURE_CHANGES * sure)
 
 
 def _lack_of_support(
     candidate: Candidate, simpler: Candidate, nearest: Indices, least: float
 ) -> str | None:
-    if support(candidate, simpler, nearest) >= least:
+    if evidence.support(candidate.labels, simpler.probabilities, nearest) >= least:
         return None
-    changed = (candidate.labels != simpler.labels).mean()
+    changed = candidate.changed_from(simpler)
     return f"it changes {changed:.1%} of the predictions, and similar samples do not bear that out"
 
 
@@ -129,24 +152,3 @@ def _contradiction(candidate: Candidate, simpler: Candidate) -> str | None:
     if candidate.score < simpler.score and commonest < _MOSTLY_ONE_CLASS:
         return "it follows the target's clusters less well"
     return None
-
-
-def _domains_mix(task: Task) -> bool:
-    """A two-sample test: with no shift, a row's nearest neighbour is as likely from either side."""
-    count = min(len(task.source), len(task.target), _MIXING_SAMPLE)
-    sides = [
-        rows[sample_indices(len(rows), count, 0)] for rows in (task.space.source, task.space.target)
-    ]
-    nearest = nearest_rows(unit_rows(np.concatenate(sides)), 1)
-    from_source = (nearest < count).reshape(2, count).mean(1)
-    return bool(np.abs(from_source - 0.5).max() < 0.03 + 1 / np.sqrt(count))
-
-
-def _is_already_solved(task: Task) -> bool:
-    """Nearly always right on unseen source rows, and about as sure on the target."""
-    if task.held_out.sum() < _FEWEST_HELD_OUT:
-        return False
-    classifier = Predictor(task.without_held_out.classifier)
-    on_target, on_source = map(classifier.probabilities, (task.target, task.source[task.held_out]))
-    right = (on_source.argmax(1) == task.labels[task.held_out]).mean()
-    return bool(right >= _NEARLY and on_target.max(1).mean() >= _NEARLY * on_source.max(1).mean())
