@@ -27,7 +27,6 @@ from subalign.data.images import decode
 from subalign.data.step import download
 from subalign.settings import Settings
 from subalign.tafe import backbones
-from subalign.tafe.augment import Augmenter
 from subalign.tafe.hardware import choose_hardware
 from subalign.tafe.inference import Featuriser, as_images, read_pixels
 from subalign.tafe.learner import Learner
@@ -81,10 +80,7 @@ def trained_accuracies(source, target, seed):
 
 def digits():
     for run in DIGIT_RUNS:
-        found = trained_accuracies(*run)
-        with patch.object(Augmenter, "_recolour", lambda _, images: images):
-            found["without recolouring"] = trained_accuracies(*run)["default"]
-        print(*run, found, flush=True)
+        print(*run, trained_accuracies(*run), flush=True)
 
 
 def propagated(probabilities, rows):

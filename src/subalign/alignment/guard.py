@@ -78,7 +78,7 @@ class Guard:
     def _least_for_other_network(self) -> float | None:
         task = self.task
         if task.shares.look_partial:
-            return GOOD_SUPPORT
+            return STRONG_SUPPORT if task.trained_classifier else GOOD_SUPPORT
         if task.is_small or task.trained_classifier is None:
             return FAIR_SUPPORT
         # With a shift and every class well represented, a TAFE learns what neighbours cannot show.
