@@ -55,13 +55,14 @@ def test_self_training_may_move_a_whole_cluster_only_to_its_own_class(clusters):
     rows, truth, _ = clusters
     task, swapped = task_for(rows), np.array([1, 0, 2, 3, 4])[truth]
 
-    def objection(before, after, stage="self_trained", task=task):
-        candidate = replace(model(after), stage=stage)
-        return guard.Guard(task, model(before)).against_unaligned(candidate, 0.3)
+    def objection(before, after, stage="self_trained", task=task, score=0.5):
+        candidate = replace(model(after, score), stage=stage)
+        return guard.Guard(task, model(before, score)).against_unaligned(candidate, 0.3)
 
     assert objection(swapped, truth) is None
     assert objection(truth, swapped)
     assert objection(swapped, truth, stage="aligned")
+    assert objection(swapped, truth, score=0.2)
     assert objection(swapped, truth, task=replace(task, trained_classifier=task.classifier))
 
 
@@ -69,6 +70,8 @@ def test_a_far_better_score_is_not_enough_for_clusters_with_the_wrong_labels(clu
     rows, truth, _ = clusters
     piled, rotated = model(np.minimum(truth, 2), 0.5), model((truth + 1) % 5, 0.9)
     assert guard.Guard(task_for(rows), piled).against_unaligned(rotated, 0.2)
+    two_swapped = model(np.array([1, 0, 2, 3, 4])[truth], 0.9)
+    assert guard.Guard(task_for(rows), model(truth, 0.5)).against_unaligned(two_swapped, 0.2)
 
 
 def test_classes_are_not_dropped_under_a_shift_that_dwarfs_them(clusters):

@@ -16,7 +16,8 @@ from subalign.learning.shares import counted_shares, overturned
 SOME_SUPPORT, FAIR_SUPPORT, GOOD_SUPPORT, STRONG_SUPPORT = 0.05, 0.2, 0.3, 0.4
 
 _FAIR_TRIP, _GOOD_TRIP = 0.45, 0.75
-_TRIP_PER_CHANGE = 0.2
+_TRIP_PER_CHANGE, _LARGEST_TRIP_LOSS = 0.2, 0.15
+_CLUSTERED = 0.35  # a score; below it, the class centres are mostly noise
 _CLEAR_GAIN = 0.08
 _FAR_SHIFT = 2
 _LARGEST_OVERTURN = 0.7
@@ -91,20 +92,18 @@ class Guard:
         # The score rewards splitting a target of few classes, or of few rows.
         if self.task.is_small or self.task.shares.skew:
             return False
-        gain = candidate.score - simpler.score
+        if candidate.score - simpler.score < max(_CLEAR_GAIN, 1 - candidate.score):
+            return False
         # It also rewards following clusters that are not classes at all.
-        return gain >= max(_CLEAR_GAIN, 1 - candidate.score) and self._trip(candidate) >= _FAIR_TRIP
+        return self._trip(candidate) >= max(_FAIR_TRIP, self._trip(simpler) - _LARGEST_TRIP_LOSS)
 
     def _leads_back(self, candidate: Candidate, simpler: Candidate) -> bool:
         """The round trip bears out self-training's labels, even where whole clusters have moved."""
         task, gain = self.task, candidate.score - simpler.score
         # A TAFE, and alignment, are fitted to flatter this measure.
-        if (
-            task.trained_classifier
-            or candidate.stage != "self_trained"
-            or task.is_small
-            or gain < 0
-        ):
+        if task.trained_classifier or candidate.stage != "self_trained":
+            return False
+        if task.is_small or candidate.score < max(simpler.score, _CLUSTERED):
             return False
         trip, least = self._trip(candidate), self._trip(simpler)
         if task.shares.look_uneven:  # filling a rare class with anything raises the round trip

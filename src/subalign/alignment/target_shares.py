@@ -10,7 +10,7 @@ from subalign.learning.shares import effective_classes, em_shares
 
 _TEMPERATURE = 0.04
 # Evenness above the first is put down to classifier error; below the second, to absent classes.
-BALANCED, _PARTIAL = 0.75, 0.55
+_BALANCED, _PARTIAL = 0.75, 0.55
 _EVEN = 0.9
 _SMALL_SAMPLE_BIAS = 0.7
 
@@ -42,7 +42,7 @@ class TargetShares:
         return np.asarray(self.trusted @ class_centres - target.mean(0), np.float32)
 
 
-def evenness_of(probabilities: Matrix) -> float:
+def _evenness(probabilities: Matrix) -> float:
     count, classes = probabilities.shape
     correction = 1 + _SMALL_SAMPLE_BIAS * classes / count  # a small sample misses classes by chance
     return min(1.0, effective_classes(probabilities.mean(0)) / classes * correction)
@@ -71,7 +71,7 @@ def _estimate(space: ClassSpace, target: Matrix) -> TargetShares:
     projections = space.projections(target[:0], space.labels[:0])
     similarity = np.mean([p(smoothed) @ space.source_centres(p).T for p in projections], 0)
     probabilities = softmax(similarity.astype(np.float64) / _TEMPERATURE)
-    average, evenness = probabilities.mean(0), evenness_of(probabilities)
-    skew = float(np.clip((BALANCED - evenness) / (BALANCED - _PARTIAL), 0, 1))
+    average, evenness = probabilities.mean(0), _evenness(probabilities)
+    skew = float(np.clip((_BALANCED - evenness) / (_BALANCED - _PARTIAL), 0, 1))
     # EM empties rare classes, which is right only where some really are absent.
     return TargetShares(skew * em_shares(probabilities) + (1 - skew) * average, evenness, skew)
