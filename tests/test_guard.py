@@ -63,6 +63,8 @@ def test_self_training_may_move_a_whole_cluster_only_to_its_own_class(clusters):
     assert objection(truth, swapped)
     assert objection(swapped, truth, stage="aligned")
     assert objection(swapped, truth, score=0.2)
+    merged = replace(model(np.minimum(truth, 3), 0.62), stage="self_trained")
+    assert guard.Guard(task, model(truth)).against_unaligned(merged, 0.3)
     assert objection(swapped, truth, task=replace(task, trained_classifier=task.classifier))
 
 

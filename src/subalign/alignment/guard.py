@@ -15,7 +15,7 @@ from subalign.learning.shares import counted_shares, overturned
 
 SOME_SUPPORT, FAIR_SUPPORT, GOOD_SUPPORT, STRONG_SUPPORT = 0.05, 0.2, 0.3, 0.4
 
-_FAIR_TRIP, _GOOD_TRIP = 0.45, 0.75
+_FAIR_TRIP = 0.45
 _TRIP_PER_CHANGE, _LARGEST_TRIP_LOSS = 0.2, 0.15
 _CLUSTERED = 0.35  # a score; below it, the class centres are mostly noise
 _CLEAR_GAIN = 0.08
@@ -99,7 +99,7 @@ class Guard:
 
     def _leads_back(self, candidate: Candidate, simpler: Candidate) -> bool:
         """The round trip bears out self-training's labels, even where whole clusters have moved."""
-        task, gain = self.task, candidate.score - simpler.score
+        task = self.task
         # A TAFE, and alignment, are fitted to flatter this measure.
         if task.trained_classifier or candidate.stage != "self_trained":
             return False
@@ -108,8 +108,6 @@ class Guard:
         trip, least = self._trip(candidate), self._trip(simpler)
         if task.shares.look_uneven:  # filling a rare class with anything raises the round trip
             least += _TRIP_PER_CHANGE * candidate.changed_from(simpler)
-        elif gain >= _CLEAR_GAIN:
-            least = min(least, _GOOD_TRIP)
         return trip >= max(least, _FAIR_TRIP)
 
     def _trip(self, candidate: Candidate) -> float:
